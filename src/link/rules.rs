@@ -1,0 +1,209 @@
+//! The compiled URL rules, found by host.
+
+use foldhash::HashMap;
+use regex::Regex;
+
+use super::{
+    Link,
+    parts::{Param, Parts},
+    spelling::{self, Spelling},
+    table::{Alias, HostPattern, Kind, Name, PageKind, Settings, Site, Tracker, Wrapper, passes},
+    template::Values,
+};
+
+const BUILT_IN: &str = include_str!("rules.toml");
+const MAX_WRAPPER_DEPTH: usize = 5;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct RuleId(u32);
+
+#[derive(Debug)]
+pub struct Rules {
+    names: Vec<String>,
+    trackers: ByHost<Tracker>,
+    wrappers: ByHost<Wrapper>,
+    aliases: ByHost<Alias>,
+    sites: ByHost<Site>,
+    kinds: ByHost<Kind>,
+    /// The paths of all site rules that apply on any host, so that most links need one search.
+    any_host_paths: Regex,
+}
+
+trait Rule {
+    fn name(&self) -> &Name;
+    fn hosts(&self) -> &[HostPattern];
+}
+
+macro_rules! rule {
+    ($($kind:ty),+) => {$(
+        impl Rule for $kind {
+            fn name(&self) -> &Name {
+                &self.name
+            }
+
+            fn hosts(&self) -> &[HostPattern] {
+                &self.hosts
+            }
+        }
+    )+};
+}
+
+rule!(Tracker, Wrapper, Alias, Site, Kind);
+
+#[derive(Debug)]
+struct ByHost<T> {
+    rules: Vec<(RuleId, T)>,
+    by_label: HashMap<String, Vec<(HostPattern, usize)>>,
+    any_host: Vec<usize>,
+}
+
+impl<T: Rule + Clone> ByHost<T> {
+    /// The operator's rules go first, so they win.
+    fn new(own: &[T], built_in: Vec<T>, disabled: &[String], names: &mut Vec<String>) -> Self {
+        let mut index = Self { rules: Vec::new(), by_label: HashMap::default(), any_host: Vec::new() };
+        let enabled = built_in.into_iter().filter(|rule| !disabled.contains(&rule.name().0));
+        for (at, rule) in own.iter().cloned().chain(enabled).enumerate() {
+            if rule.hosts().is_empty() {
+                index.any_host.push(at);
+            }
+            for host in rule.hosts() {
+                index.by_label.entry(host.key_label().into()).or_default().push((host.clone(), at));
+            }
+            let id = RuleId(names.len() as u32);
+            names.push(rule.name().0.clone());
+            index.rules.push((id, rule));
+        }
+        index
+    }
+
+    /// The rules that name this host, in table order.
+    fn naming(&self, host: &str) -> impl Iterator<Item = &(RuleId, T)> + use<'_, T> {
+        let patterns = host.split('.').filter_map(|label| self.by_label.get(label)).flatten();
+        let mut found: Vec<usize> = patterns.filter(|(pattern, _)| pattern.matches(host)).map(|&(_, at)| at).collect();
+        found.sort_unstable();
+        found.dedup();
+        found.into_iter().map(|at| &self.rules[at])
+    }
+
+    fn on_any_host(&self) -> impl Iterator<Item = &(RuleId, T)> {
+        self.any_host.iter().map(|&at| &self.rules[at])
+    }
+}
+
+impl Rules {
+    pub fn new(own: &Settings) -> Result<Self, String> {
+        let built_in: Settings = toml::from_str(BUILT_IN).map_err(|error| error.to_string())?;
+        let is_built_in = |name: &str| {
+            has(&built_in.tracker, name)
+                || has(&built_in.wrapper, name)
+                || has(&built_in.alias, name)
+                || has(&built_in.site, name)
+                || has(&built_in.kind, name)
+        };
+        if let Some(unknown) = own.disable.iter().find(|name| !is_built_in(name)) {
+            return Err(format!("links.disable: there is no built-in rule {unknown:?}"));
+        }
+        let mut names = Vec::new();
+        let sites = ByHost::new(&own.site, built_in.site, &own.disable, &mut names);
+        let paths: Vec<_> =
+            sites.on_any_host().map(|(_, site)| format!("(?:{})", without_group_names(site.path.0.as_str()))).collect();
+        Ok(Self {
+            trackers: ByHost::new(&own.tracker, built_in.tracker, &own.disable, &mut names),
+            wrappers: ByHost::new(&own.wrapper, built_in.wrapper, &own.disable, &mut names),
+            aliases: ByHost::new(&own.alias, built_in.alias, &own.disable, &mut names),
+            kinds: ByHost::new(&own.kind, built_in.kind, &own.disable, &mut names),
+            any_host_paths: Regex::new(&paths.join("|")).map_err(|error| error.to_string())?,
+            sites,
+            names,
+        })
+    }
+
+    pub(super) fn name(&self, id: RuleId) -> &str {
+        &self.names[id.0 as usize]
+    }
+
+    #[cfg(test)]
+    pub(super) fn identity_rule_names(&self) -> impl Iterator<Item = &str> {
+        self.names[..self.names.len() - self.kinds.rules.len()].iter().map(String::as_str)
+    }
+
+    /// The outermost wrapper and the innermost target. A link nested too deep stays wholly
+    /// wrapped, so that cleaning it again changes nothing.
+    pub(super) fn unwrap(&self, parts: &Parts) -> Option<(RuleId, String)> {
+        let (outermost, mut target) = self.unwrap_once(parts)?;
+        for _ in 0..MAX_WRAPPER_DEPTH {
+            match self.unwrap_once(&Parts::new(&target)?) {
+                Some((_, inner)) => target = inner,
+                None => return Some((outermost, target)),
+            }
+        }
+        None
+    }
+
+    fn unwrap_once(&self, parts: &Parts) -> Option<(RuleId, String)> {
+        let host = spelling::host(parts, &mut Spelling::default());
+        self.wrappers.naming(&host).find_map(|(id, wrapper)| {
+            let captures = match &wrapper.path {
+                Some(path) => Some(path.0.captures(&parts.path)?),
+                None => None,
+            };
+            let values = Values { host: &host, captures, params: &parts.params() };
+            let mut targets = wrapper.targets.iter().filter_map(|target| Some(target.fill(&values)?.trim().to_owned()));
+            Some((*id, targets.find(|target| Parts::new(target).is_some())?))
+        })
+    }
+
+    pub(super) fn alias(&self, host: &str) -> Option<(RuleId, &str)> {
+        self.aliases.naming(host).next().map(|(id, alias)| (*id, alias.host.as_str()))
+    }
+
+    /// Removes tracking parameters, and gives the first rule that removed any.
+    pub(super) fn drop_trackers(&self, host: &str, path: &str, params: &mut Vec<Param>) -> Option<RuleId> {
+        if params.is_empty() {
+            return None;
+        }
+        let mut first = None;
+        for alone in [false, true] {
+            for (id, tracker) in self.trackers.naming(host).chain(self.trackers.on_any_host()) {
+                if tracker.alone == alone
+                    && (!alone || params.len() == 1)
+                    && params.iter().any(|param| tracker.matches(param))
+                    && passes(path, tracker.path.as_ref(), tracker.unless.as_ref())
+                {
+                    params.retain(|param| !tracker.matches(param));
+                    first = first.or(Some(*id));
+                }
+            }
+        }
+        first
+    }
+
+    /// The identity that the first fitting site rule gives.
+    pub(super) fn page<'r>(&'r self, host: &str, path: &str, params: &[Param]) -> Option<(RuleId, &'r Site, String)> {
+        let apply = |(id, site): &'r (RuleId, Site)| {
+            // Asking for groups costs an allocation even where nothing matches.
+            passes(path, Some(&site.path), site.unless.as_ref()).then_some(())?;
+            let values = Values { host, captures: site.path.0.captures(path), params };
+            Some((*id, site, site.page.fill(&values)?))
+        };
+        let on_any_host = || self.any_host_paths.is_match(path).then(|| self.sites.on_any_host().find_map(apply))?;
+        self.sites.naming(host).find_map(apply).or_else(on_any_host)
+    }
+
+    pub fn is_kind(&self, link: &Link, kind: PageKind) -> bool {
+        let mut rules = self.kinds.naming(link.site()).chain(self.kinds.on_any_host());
+        rules.any(|(_, rule)| rule.kind == kind && passes(link.path(), rule.path.as_ref(), None))
+    }
+}
+
+fn has(rules: &[impl Rule], name: &str) -> bool {
+    rules.iter().any(|rule| rule.name().0 == name)
+}
+
+/// Patterns can be joined only if no two groups share a name.
+fn without_group_names(pattern: &str) -> String {
+    let pattern = pattern.replace("(?P<", "(?<");
+    let mut pieces = pattern.split("(?<");
+    let first = pieces.next().unwrap_or_default().to_owned();
+    pieces.fold(first, |joined, piece| joined + "(?:" + piece.split_once('>').map_or(piece, |(_, rest)| rest))
+}

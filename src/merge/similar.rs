@@ -1,0 +1,114 @@
+//! Folds pages that differ in identity but are one page. Likeness is not transitive, so pages go
+//! best first, and each is compared with a bounded few of those already kept.
+
+use foldhash::{HashMap, HashMapExt};
+
+use super::{
+    Options, SimilarityMode,
+    page::{self, Page},
+    repost::Articles,
+    slug::{self, Sketch},
+};
+use crate::link::Rules;
+
+/// Kept pages remembered under one hash.
+const BUCKET: usize = 6;
+/// With the bare rule, a page is sketched against this many of its site's best and latest pages,
+/// and measured against the closest few.
+const BARE_WINDOW: usize = 32;
+const BARE_MEASURED: usize = 3;
+/// A pass that fills in a title or snippet can bring out a likeness for the next.
+const MAX_PASSES: usize = 3;
+
+pub fn fold(pages: &mut Vec<Page>, options: &Options, rules: &Rules) {
+    for _ in 0..MAX_PASSES {
+        let joins = match options.similarity_mode {
+            SimilarityMode::Guarded => guarded(pages, options.similarity_threshold, rules),
+            SimilarityMode::Slug => bare(pages, options.similarity_threshold),
+            SimilarityMode::Off => Vec::new(),
+        };
+        if joins.is_empty() {
+            return;
+        }
+        let mut filled = false;
+        for Join { kept, absorbed, rule } in joins {
+            let (better, rest) = pages.split_at_mut(absorbed);
+            filled |= better[kept].absorb(&mut rest[0], rule);
+        }
+        pages.retain(|page| !page.copies.is_empty());
+        pages.iter_mut().for_each(|page| page.rescore(options));
+        page::rank(pages);
+        if !filled {
+            return;
+        }
+    }
+}
+
+struct Join {
+    kept: usize,
+    absorbed: usize,
+    rule: &'static str,
+}
+
+/// The first few kept pages under each hash.
+struct Buckets(HashMap<u64, (u8, [u32; BUCKET])>);
+
+impl Buckets {
+    fn get(&self, keys: impl IntoIterator<Item = u64>) -> impl Iterator<Item = usize> {
+        let buckets = keys.into_iter().filter_map(|key| self.0.get(&key));
+        buckets.flat_map(|(len, pages)| &pages[..usize::from(*len)]).map(|&page| page as usize)
+    }
+
+    fn add(&mut self, key: u64, page: usize) {
+        let (len, pages) = self.0.entry(key).or_default();
+        if let Some(slot) = pages.get_mut(usize::from(*len)) {
+            *slot = page as u32;
+            *len += 1;
+        }
+    }
+}
+
+fn guarded(pages: &[Page], threshold: f64, rules: &Rules) -> Vec<Join> {
+    let mut buckets = Buckets(HashMap::with_capacity(3 * pages.len()));
+    let articles = Articles::new(pages, rules);
+    let mut joins = Vec::new();
+    for (at, page) in pages.iter().enumerate() {
+        let slug_key = page.lead.entry.slug_key;
+        let headline_keys = page.headline_keys.into_iter().flatten();
+        let by_slug = buckets.get(slug_key).find(|&kept| slug::is_same_page(&pages[kept], page, threshold, rules));
+        let found = by_slug.map(|kept| (kept, "similar-slug")).or_else(|| {
+            let repost = buckets.get(headline_keys.clone()).find(|&kept| articles.are_one(kept, at));
+            repost.map(|kept| (kept, "repost"))
+        });
+        match found {
+            Some((kept, rule)) => joins.push(Join { kept, absorbed: at, rule }),
+            None => slug_key.into_iter().chain(headline_keys).for_each(|key| buckets.add(key, at)),
+        }
+    }
+    joins
+}
+
+fn bare(pages: &[Page], threshold: f64) -> Vec<Join> {
+    let slug_of = |page: usize| pages[page].lead.link.parent_and_slug().1;
+    let mut kept_by_site: HashMap<&str, Vec<(usize, Sketch)>> = HashMap::new();
+    let mut near = Vec::new();
+    let mut joins = Vec::new();
+    for at in (0..pages.len()).filter(|&at| !slug_of(at).is_empty()) {
+        let sketch = Sketch::new(slug_of(at));
+        let kept = kept_by_site.entry(pages[at].lead.link.domain()).or_default();
+        let (best, rest) = kept.split_at(kept.len().min(BARE_WINDOW));
+        let window = best.iter().chain(&rest[rest.len().saturating_sub(BARE_WINDOW)..]);
+        near.clear();
+        near.extend(window.filter_map(|(page, other)| Some((sketch.distance(other, threshold)?, *page))));
+        if near.len() > BARE_MEASURED {
+            near.select_nth_unstable(BARE_MEASURED);
+            near.truncate(BARE_MEASURED);
+        }
+        near.sort_unstable_by_key(|&(_, page)| page);
+        match near.iter().find(|&&(_, page)| slug::likeness(slug_of(page), slug_of(at)) > threshold) {
+            Some(&(_, kept)) => joins.push(Join { kept, absorbed: at, rule: "slug" }),
+            None => kept.push((at, sketch)),
+        }
+    }
+    joins
+}

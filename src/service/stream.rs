@@ -1,0 +1,115 @@
+//! Drives an aggregation from its stream of parts, and decides when it is over.
+
+use std::{pin::pin, sync::Arc, time::Duration};
+
+use tokio::{
+    sync::mpsc,
+    time::{self, Instant},
+};
+use tokio_stream::{Stream, StreamExt};
+
+use super::{Batch, Caller, Outcome, Part, Quick, Service, Start, call::Call};
+use crate::{
+    merge::{GivenOptions, SimilarityMode},
+    types::{Engine, Error, Result},
+};
+
+const QUICK_RESULTS: u32 = 5;
+/// At shutdown, a waiting call that is still being sent gets this long for what is on its way.
+const CLOSING_GRACE: Duration = Duration::from_millis(500);
+
+impl Service {
+    /// Merges a stream of parts. `progress` gets the answer so far whenever that has changed and
+    /// there is room for it, so a slow reader skips answers and never holds up the lists.
+    pub async fn aggregate<E: From<Error>>(
+        self: &Arc<Self>,
+        caller: &Caller,
+        parts: impl Stream<Item = std::result::Result<Part, E>>,
+        progress: Option<mpsc::Sender<Outcome>>,
+    ) -> std::result::Result<Outcome, E> {
+        let mut parts = pin!(parts);
+        let start = match self.unless_silent(parts.next()).await?.transpose()? {
+            Some(Part::Start(start)) => *start,
+            _ => return Err(Error::OutOfOrder { field: "start", problem: "must be the first message".into() }.into()),
+        };
+        let mut call = Call::open(self, caller, start).await?;
+        let (mut is_sending, mut is_closing, mut has_news) = (true, false, call.has_news());
+        let mut waiting_span = None;
+        let mut silent_at = Instant::now() + self.limits.silent_stream_seconds;
+        let mut timer = pin!(time::sleep_until(call.wait_until.unwrap_or(silent_at)));
+        let mut closing = pin!(self.closing.cancelled());
+        while is_sending || call.wait_until.is_some() && !is_closing && !call.is_settled() {
+            if !is_sending {
+                waiting_span.get_or_insert_with(|| tracing::info_span!(parent: &call.span, "wait"));
+            }
+            tokio::select! {
+                // What has been sent is read before any timer counts.
+                biased;
+                Some(room) = async { progress.as_ref()?.reserve().await.ok() }, if has_news && progress.is_some() => {
+                    has_news = false;
+                    // A server short of memory skips this answer, as it would for a slow reader.
+                    if let Ok(outcome) = call.outcome().await {
+                        room.send(outcome);
+                    }
+                    tokio::task::yield_now().await;
+                }
+                part = parts.next(), if is_sending => {
+                    match part.transpose()? {
+                        Some(Part::Batch(batch)) => has_news |= call.accept(batch).await?,
+                        Some(Part::Start(_)) => return Err(Error::OutOfOrder { field: "start", problem: "must be sent only once".into() }.into()),
+                        None => is_sending = false,
+                    }
+                    silent_at = Instant::now() + self.limits.silent_stream_seconds;
+                }
+                () = call.arrival() => has_news |= call.take_arrivals()?,
+                () = &mut closing, if call.wait_until.is_some() && !is_closing => {
+                    is_closing = true;
+                    let soon = timer.deadline().min(Instant::now() + CLOSING_GRACE);
+                    timer.as_mut().reset(soon);
+                }
+                () = &mut timer => match call.wait_until {
+                    Some(_) => break,
+                    None if Instant::now() < silent_at => timer.as_mut().reset(silent_at),
+                    None => return Err(Error::Exceeded(self.limits.silent_stream_seconds()).into()),
+                },
+            }
+        }
+        drop(waiting_span);
+        Ok(call.finish().await?)
+    }
+
+    /// Merges a request that came whole.
+    pub async fn aggregate_whole(
+        self: &Arc<Self>,
+        caller: &Caller,
+        start: Start,
+        batches: Vec<Batch>,
+    ) -> Result<Outcome> {
+        let parts = std::iter::once(Part::Start(start.into())).chain(batches.into_iter().map(Part::Batch));
+        self.aggregate(caller, tokio_stream::iter(parts.map(Ok)), None).await
+    }
+
+    /// The outcome has exactly one engine.
+    pub async fn quick(self: &Arc<Self>, caller: &Caller, quick: Quick) -> Result<Outcome> {
+        let Quick { query, engine, payload, cache_scope, max_total_chars } = quick;
+        Engine::parse(&engine, "engine")?;
+        let options = GivenOptions {
+            max_per_domain: Some(0),
+            similarity_mode: SimilarityMode::Off,
+            max_results: Some(QUICK_RESULTS),
+            max_total_chars,
+            ..GivenOptions::default()
+        };
+        let (engines, batches) = match payload {
+            Some(payload) => (Vec::new(), vec![Batch { engine, payload, more: false }]),
+            None => (vec![engine], Vec::new()),
+        };
+        self.aggregate_whole(caller, Start { query, engines, cache_scope, options, ..Start::default() }, batches).await
+    }
+
+    /// Waits for a caller's next message.
+    pub async fn unless_silent<T>(&self, message: impl Future<Output = T>) -> Result<T> {
+        let heard = time::timeout(self.limits.silent_stream_seconds, message).await;
+        heard.map_err(|_| Error::Exceeded(self.limits.silent_stream_seconds()))
+    }
+}

@@ -1,0 +1,86 @@
+//! Engine names: an open set, matched without regard to case.
+
+use std::{cmp::Ordering, fmt, sync::Arc};
+
+use serde::{Deserialize, Deserializer, de};
+
+use super::{Error, Result};
+
+const KNOWN: [&str; 5] = ["Exa", "Brave", "Bocha", "Metaso", "GitHub"];
+const MAX_NAME_BYTES: usize = 128;
+
+/// An engine, or a variant of one such as `Brave:news`.
+#[derive(Clone, Debug)]
+pub struct Engine(Arc<Name>);
+
+#[derive(Debug)]
+struct Name {
+    /// The index in `KNOWN`, or its length for any other engine.
+    order: usize,
+    key: String,
+    printed: String,
+}
+
+impl Engine {
+    /// Reads a caller's spelling of a name; an error blames `field`.
+    pub fn parse(name: &str, field: &str) -> Result<Self> {
+        let name = name.trim();
+        if name.is_empty() || name.starts_with(':') || name.len() > MAX_NAME_BYTES || name.contains(char::is_control) {
+            let rule =
+                format!("an engine name is 1 to {MAX_NAME_BYTES} bytes of printable text, such as Exa or Brave:news");
+            return Err(Error::invalid(field, rule));
+        }
+        let key = name.to_lowercase();
+        let (base, variant) = key.split_at(key.find(':').unwrap_or(key.len()));
+        let known = KNOWN.iter().position(|known| known.eq_ignore_ascii_case(base));
+        let printed = known.map_or_else(|| name.to_owned(), |index| [KNOWN[index], variant].concat());
+        let order = known.unwrap_or(KNOWN.len());
+        Ok(Self(Arc::new(Name { order, key, printed })))
+    }
+
+    pub fn name(&self) -> &str {
+        &self.0.printed
+    }
+
+    /// The whole name in lower case.
+    pub fn key(&self) -> &str {
+        &self.0.key
+    }
+
+    /// The name in lower case, without its variant.
+    pub fn base(&self) -> &str {
+        self.key().split_once(':').map_or(self.key(), |(base, _)| base)
+    }
+}
+
+impl PartialEq for Engine {
+    fn eq(&self, other: &Self) -> bool {
+        self.key() == other.key()
+    }
+}
+
+impl Eq for Engine {}
+
+impl Ord for Engine {
+    fn cmp(&self, other: &Self) -> Ordering {
+        (self.0.order, self.key()).cmp(&(other.0.order, other.key()))
+    }
+}
+
+impl PartialOrd for Engine {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl fmt::Display for Engine {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.name())
+    }
+}
+
+impl<'de> Deserialize<'de> for Engine {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> std::result::Result<Self, D::Error> {
+        Self::parse(&String::deserialize(deserializer)?, "engines").map_err(de::Error::custom)
+    }
+}

@@ -1,0 +1,78 @@
+//! The bytes that all open calls hold together, so that a crowd is shed before memory runs out.
+
+use std::sync::{
+    Arc,
+    atomic::{AtomicUsize, Ordering::Relaxed},
+};
+
+use bytes::Bytes;
+
+use super::{Error, Limit, Result};
+
+#[derive(Debug)]
+pub struct Memory {
+    held: AtomicUsize,
+    limit: usize,
+}
+
+/// A share of [`Memory`], given back on drop.
+#[derive(Debug)]
+pub struct Charge {
+    memory: Arc<Memory>,
+    bytes: usize,
+}
+
+impl Memory {
+    pub fn new(limit: usize) -> Arc<Self> {
+        Arc::new(Self { held: AtomicUsize::new(0), limit })
+    }
+
+    pub fn held(&self) -> usize {
+        self.held.load(Relaxed)
+    }
+
+    /// An empty share, to grow.
+    pub fn account(self: &Arc<Self>) -> Charge {
+        Charge { memory: Arc::clone(self), bytes: 0 }
+    }
+
+    pub fn charge(self: &Arc<Self>, bytes: usize) -> Result<Charge> {
+        let mut charge = self.account();
+        charge.grow(bytes)?;
+        Ok(charge)
+    }
+
+    /// Counts an encoded reply for as long as a slow reader keeps it in the transport. It exists
+    /// already, so it is never refused: later calls are shed in its place.
+    pub fn hold(self: &Arc<Self>, reply: Bytes) -> Bytes {
+        struct Held {
+            reply: Bytes,
+            _charge: Charge,
+        }
+
+        impl AsRef<[u8]> for Held {
+            fn as_ref(&self) -> &[u8] {
+                &self.reply
+            }
+        }
+
+        self.held.fetch_add(reply.len(), Relaxed);
+        Bytes::from_owner(Held { _charge: Charge { memory: Arc::clone(self), bytes: reply.len() }, reply })
+    }
+}
+
+impl Charge {
+    pub fn grow(&mut self, bytes: usize) -> Result<()> {
+        let Memory { held, limit } = &*self.memory;
+        held.fetch_update(Relaxed, Relaxed, |held| held.checked_add(bytes).filter(|sum| sum <= limit))
+            .map_err(|_| Error::Overloaded(Limit::new("held_bytes", *limit)))?;
+        self.bytes += bytes;
+        Ok(())
+    }
+}
+
+impl Drop for Charge {
+    fn drop(&mut self) {
+        self.memory.held.fetch_sub(self.bytes, Relaxed);
+    }
+}
