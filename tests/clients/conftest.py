@@ -1,0 +1,21 @@
+import os
+from pathlib import Path
+
+import pytest
+
+from server import Server
+
+
+@pytest.fixture(scope="session")
+def binary():
+    path = os.environ.get("SEARCH_AGGREGATOR_BIN")
+    if not path:
+        pytest.fail("set SEARCH_AGGREGATOR_BIN to a built search-aggregator", pytrace=False)
+    return str(Path(path).resolve(strict=True))
+
+
+@pytest.fixture
+def server(binary, tmp_path):
+    server = Server(binary, tmp_path)
+    yield server
+    server.kill()
