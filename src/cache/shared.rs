@@ -213,8 +213,9 @@ impl Shared {
                 self.send(&key, &record).await;
             }
         };
-        let reread = stream::iter(self.local.watchers.keys())
-            .for_each_concurrent(CONCURRENT_REFRESHES, |key| async move { self.refresh(&key).await });
+        let rereads: Vec<_> =
+            self.local.watchers.keys().into_iter().map(|key| async move { self.refresh(&key).await }).collect();
+        let reread = stream::iter(rereads).buffer_unordered(CONCURRENT_REFRESHES).count();
         tokio::join!(resend, reread);
     }
 

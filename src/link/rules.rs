@@ -7,11 +7,12 @@ use super::{
     Link,
     parts::{Param, Parts},
     spelling::{self, Spelling},
-    table::{Alias, HostPattern, Kind, Name, PageKind, Settings, Site, Tracker, Wrapper, passes},
+    table::{
+        Alias, BUILT_IN, BuiltInName, HostPattern, Kind, Name, PageKind, Settings, Site, Tracker, Wrapper, passes,
+    },
     template::Values,
 };
 
-const BUILT_IN: &str = include_str!("rules.toml");
 const MAX_WRAPPER_DEPTH: usize = 5;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -59,10 +60,10 @@ struct ByHost<T> {
 
 impl<T: Rule + Clone> ByHost<T> {
     /// The operator's rules go first, so they win.
-    fn new(own: &[T], built_in: Vec<T>, disabled: &[String], names: &mut Vec<String>) -> Self {
+    fn new(own: &[T], built_in: &[T], disabled: &[BuiltInName], names: &mut Vec<String>) -> Self {
         let mut index = Self { rules: Vec::new(), by_label: HashMap::default(), any_host: Vec::new() };
-        let enabled = built_in.into_iter().filter(|rule| !disabled.contains(&rule.name().0));
-        for (at, rule) in own.iter().cloned().chain(enabled).enumerate() {
+        let enabled = built_in.iter().filter(|rule| !disabled.iter().any(|name| name.0 == rule.name().0));
+        for (at, rule) in own.iter().chain(enabled).cloned().enumerate() {
             if rule.hosts().is_empty() {
                 index.any_host.push(at);
             }
@@ -92,26 +93,16 @@ impl<T: Rule + Clone> ByHost<T> {
 
 impl Rules {
     pub fn new(own: &Settings) -> Result<Self, String> {
-        let built_in: Settings = toml::from_str(BUILT_IN).map_err(|error| error.to_string())?;
-        let is_built_in = |name: &str| {
-            has(&built_in.tracker, name)
-                || has(&built_in.wrapper, name)
-                || has(&built_in.alias, name)
-                || has(&built_in.site, name)
-                || has(&built_in.kind, name)
-        };
-        if let Some(unknown) = own.disable.iter().find(|name| !is_built_in(name)) {
-            return Err(format!("links.disable: there is no built-in rule {unknown:?}"));
-        }
+        let built_in = &*BUILT_IN;
         let mut names = Vec::new();
-        let sites = ByHost::new(&own.site, built_in.site, &own.disable, &mut names);
+        let sites = ByHost::new(&own.site, &built_in.site, &own.disable, &mut names);
         let paths: Vec<_> =
             sites.on_any_host().map(|(_, site)| format!("(?:{})", without_group_names(site.path.0.as_str()))).collect();
         Ok(Self {
-            trackers: ByHost::new(&own.tracker, built_in.tracker, &own.disable, &mut names),
-            wrappers: ByHost::new(&own.wrapper, built_in.wrapper, &own.disable, &mut names),
-            aliases: ByHost::new(&own.alias, built_in.alias, &own.disable, &mut names),
-            kinds: ByHost::new(&own.kind, built_in.kind, &own.disable, &mut names),
+            trackers: ByHost::new(&own.tracker, &built_in.tracker, &own.disable, &mut names),
+            wrappers: ByHost::new(&own.wrapper, &built_in.wrapper, &own.disable, &mut names),
+            aliases: ByHost::new(&own.alias, &built_in.alias, &own.disable, &mut names),
+            kinds: ByHost::new(&own.kind, &built_in.kind, &own.disable, &mut names),
             any_host_paths: Regex::new(&paths.join("|")).map_err(|error| error.to_string())?,
             sites,
             names,
@@ -194,10 +185,6 @@ impl Rules {
         let mut rules = self.kinds.naming(link.site()).chain(self.kinds.on_any_host());
         rules.any(|(_, rule)| rule.kind == kind && passes(link.path(), rule.path.as_ref(), None))
     }
-}
-
-fn has(rules: &[impl Rule], name: &str) -> bool {
-    rules.iter().any(|rule| rule.name().0 == name)
 }
 
 /// Patterns can be joined only if no two groups share a name.

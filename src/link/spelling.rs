@@ -125,18 +125,24 @@ pub fn path<'a>(raw: &'a str, seen: &mut Spelling) -> Cow<'a, str> {
 
 /// `amp` is also a word, so it counts as a marker only beside something that names an article.
 fn without_amp(path: &str) -> Option<String> {
-    let names_article = |path: &&str| {
+    // Source hosts hold directories called `amp`.
+    if ["/tree/", "/blob/"].iter().any(|marker| path.contains(marker)) {
+        return None;
+    }
+    let names_article = |path: &str, least_words: usize| {
         let slug = path.rsplit('/').next().unwrap_or_default();
-        slug.matches('-').count() >= 2 || slug.bytes().filter(u8::is_ascii_digit).count() >= 5
+        slug.split('-').count() >= least_words || slug.bytes().filter(u8::is_ascii_digit).count() >= 5
     };
     let after_prefix = ["/amp/", "/platform/amp/", "/google-amp/"]
         .iter()
         .find_map(|prefix| path.starts_with(prefix).then(|| &path[prefix.len() - 1..]));
-    let before_suffix =
-        ["/amp", ".amp", "/amp.html", ".amp.html", "_amp.html"].iter().find_map(|suffix| path.strip_suffix(suffix));
-    // Source hosts hold directories called `amp`.
-    let is_source_tree = ["/tree/", "/blob/"].iter().any(|marker| path.contains(marker));
-    after_prefix.or(before_suffix).filter(names_article).filter(|_| !is_source_tree).map(str::to_owned)
+    let before_suffix = ["/amp", ".amp", "/amp.html", "_amp.html"].iter().find_map(|suffix| path.strip_suffix(suffix));
+    let at_an_end =
+        after_prefix.or(before_suffix).filter(|plain| names_article(plain, 3)).or(path.strip_suffix(".amp.html"));
+    let within = || {
+        path.split_once("/amp/").filter(|(_, rest)| names_article(rest, 6)).map(|(start, rest)| [start, rest].join("/"))
+    };
+    at_an_end.map(str::to_owned).or_else(within)
 }
 
 /// The path without an index file or an `.html` ending.
@@ -190,23 +196,43 @@ fn asks_for_amp(param: &Param) -> bool {
 
 /// The fragment, with its `#`, if it picks a page rather than a place on one.
 pub fn route(fragment: Option<&str>, seen: &mut Spelling) -> String {
-    /// `name=value` fragments that are known to pick a place or to track.
-    const PLACES: [&str; 9] = ["page=", "t=", "zoom=", "xtor=", "utm_", "ref=", "comment=", "Echobox=", "ixzz"];
     let mut route = String::new();
     let Some(fragment) = fragment else { return route };
     let kept = fragment.split(":~:").next().unwrap_or_default();
     let kept = kept.strip_prefix('!').filter(|rest| rest.starts_with('/')).unwrap_or(kept).trim_end_matches('/');
-    let is_route = kept.len() > 1 && kept.starts_with(['!', '@']) || kept.contains(['/', '=']);
-    if is_route
-        && !PLACES.iter().any(|place| kept.starts_with(place) && !kept.contains(['/', '&']))
-        && !kept.starts_with("utm_")
-    {
+    if is_route(kept) {
         route.push('#');
         write_decoded(kept, b"%", seen, &mut route);
     } else {
         seen.add(Spelling::FRAGMENT);
     }
     route
+}
+
+fn is_route(fragment: &str) -> bool {
+    const NUMBERED_PLACES: [&str; 4] = ["page", "t", "zoom", "comment"];
+    const TRACKERS: [&str; 3] = ["xtor", "ref", "Echobox"];
+    /// A run of letters in both cases and digits, this long, is a document's id.
+    const ID_CHARS: usize = 16;
+    let is_id = |run: &str| {
+        run.len() >= ID_CHARS
+            && [u8::is_ascii_digit, u8::is_ascii_lowercase, u8::is_ascii_uppercase]
+                .iter()
+                .all(|kind| run.as_bytes().iter().any(kind))
+    };
+    match fragment.split_once('=') {
+        Some((name, _)) if name.starts_with("utm_") => false,
+        Some((name, value)) if !value.contains(['/', '&']) => {
+            !(TRACKERS.contains(&name)
+                || NUMBERED_PLACES.contains(&name) && value.starts_with(|c: char| c.is_ascii_digit()))
+        }
+        Some(_) => true,
+        None => {
+            fragment.len() > 1 && fragment.starts_with(['!', '@'])
+                || fragment.contains('/')
+                || fragment.split(|c: char| !c.is_ascii_alphanumeric()).any(is_id)
+        }
+    }
 }
 
 /// Decodes every escape but those of `reserved` bytes and of bytes that are not UTF-8.

@@ -1,6 +1,8 @@
 //! The format of URL rules, shared by `rules.toml` and the `[links]` settings. Every check runs
 //! while the TOML is read, so a bad rule is reported with its line.
 
+use std::sync::LazyLock;
+
 use regex::Regex;
 use serde::{Deserialize, Deserializer, de};
 
@@ -9,11 +11,14 @@ use super::{
     template::Template,
 };
 
+pub static BUILT_IN: LazyLock<Settings> =
+    LazyLock::new(|| toml::from_str(include_str!("rules.toml")).expect("the built-in rules are sound"));
+
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Settings {
     /// Names of built-in rules to leave out.
-    pub(super) disable: Vec<String>,
+    pub(super) disable: Vec<BuiltInName>,
     pub(super) tracker: Vec<Tracker>,
     #[serde(deserialize_with = "checked")]
     pub(super) wrapper: Vec<Wrapper>,
@@ -112,6 +117,28 @@ impl TryFrom<String> for Name {
 
 #[derive(Clone, Debug, Deserialize)]
 #[serde(try_from = "String")]
+pub struct BuiltInName(pub String);
+
+impl TryFrom<String> for BuiltInName {
+    type Error = String;
+
+    fn try_from(name: String) -> Result<Self, String> {
+        let Settings { tracker, wrapper, alias, site, kind, .. } = &*BUILT_IN;
+        let mut names = (tracker.iter().map(|rule| &rule.name))
+            .chain(wrapper.iter().map(|rule| &rule.name))
+            .chain(alias.iter().map(|rule| &rule.name))
+            .chain(site.iter().map(|rule| &rule.name))
+            .chain(kind.iter().map(|rule| &rule.name));
+        if names.any(|known| known.0 == name) {
+            Ok(Self(name))
+        } else {
+            Err(format!("there is no built-in rule {name:?}"))
+        }
+    }
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(try_from = "String")]
 pub struct Pattern(pub Regex);
 
 impl TryFrom<String> for Pattern {
@@ -194,12 +221,13 @@ impl TryFrom<String> for ParamPattern {
 }
 
 fn any_matches(patterns: &[ParamPattern], param: &Param) -> bool {
+    let given = percent_encoding::percent_decode_str(param.name).decode_utf8_lossy();
     patterns.iter().any(|pattern| match pattern {
-        ParamPattern::Name(name) => param.name.eq_ignore_ascii_case(name),
+        ParamPattern::Name(name) => given.eq_ignore_ascii_case(name),
         ParamPattern::Prefix(prefix) => {
-            param.name.get(..prefix.len()).is_some_and(|start| start.eq_ignore_ascii_case(prefix))
+            given.get(..prefix.len()).is_some_and(|start| start.eq_ignore_ascii_case(prefix))
         }
-        ParamPattern::Pair(pair) => param.text == pair,
+        ParamPattern::Pair(pair) => param.text == pair || given == *pair,
     })
 }
 

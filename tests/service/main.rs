@@ -1,0 +1,15 @@
+//! The service's behaviour, through the real server and real clients. One binary links once.
+
+mod access;
+mod aggregate;
+mod bad_input;
+mod cache;
+mod cli;
+mod faces;
+mod limits;
+mod mcp;
+mod replicas;
+mod shutdown;
+mod support;
+mod telemetry;
+mod waiting;

@@ -1,0 +1,212 @@
+//! Replicas that share a real Valkey.
+
+mod rig;
+
+use std::sync::{
+    Arc,
+    atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed},
+};
+
+use rig::{Proxy, Valkey, until_store_is};
+
+use crate::{access, support::*};
+
+async fn until_served(client: &Client, query: &str, expected: &[&str]) {
+    eventually(query, async || urls(&client.look_up(query).await.results) == expected).await;
+}
+
+#[tokio::test]
+#[ignore = "needs valkey-server"]
+async fn a_list_is_shared_replaced_and_cleared_on_every_replica() {
+    let store = Valkey::start().await;
+    let replicas = [store.replica(&[]).await, store.replica(&[]).await];
+    let [a, b] = replicas.each_ref().map(Served::client);
+    a.deliver("q", list("Exa", &["old.org"])).await;
+    assert_eq!(b.detect("Q").await.unwrap().cached_engines, ["Exa"]);
+    a.deliver("q", list("Exa", &["new.org"])).await;
+    assert_eq!(urls(&b.look_up("q").await.results), ["https://new.org"]);
+
+    for at in 0..600 {
+        a.deliver(&format!("many {at}"), list("Exa", &[])).await;
+    }
+    let report = b.cache(pb::CacheAction::Stats).await.unwrap();
+    assert_eq!((report.size, report.keys.len(), report.local_only), (601, 100, false));
+    assert_eq!(b.cache(pb::CacheAction::ClearAll).await.unwrap().removed, 601);
+    assert_eq!(states(&a.look_up("q").await.engines), "");
+    assert!(store.entries().is_empty());
+}
+
+#[tokio::test]
+#[ignore = "needs valkey-server"]
+async fn a_waiting_call_is_released_from_another_replica_even_across_an_outage() {
+    let mut store = Valkey::start().await;
+    let (a, b) = (store.replica(&[]).await, store.replica(&[]).await);
+    let (waiter, fetcher) = (a.client(), b.client());
+    // Racing the two finds a wake-up lost between reading and subscribing.
+    for round in 0..100 {
+        let query = format!("race {round}");
+        let fetch = fetcher.aggregate(start(&query, &[]), [list("Exa", &["a.org"]), failure("Brave", "down")]);
+        let (reply, _) = tokio::join!(waiter.aggregate(waiting(&query, &["Exa", "Brave"]), []), fetch);
+        assert_eq!(states(&reply.unwrap().engines), "Exa cached 1, Brave failed 0 (down)");
+    }
+    let mut call = waiter.open(waiting("q", &["Exa"])).await;
+    call.close();
+    store.kill().await;
+    until_store_is(0.0, [&a, &b]).await;
+    fetcher.deliver("q", list("Exa", &["a.org"])).await;
+    store.restart().await;
+    eventually("the call is released", async || call.is_answered()).await;
+    assert_eq!(states(&call.reply().await.unwrap().engines), "Exa cached 1");
+}
+
+#[tokio::test]
+#[ignore = "needs valkey-server"]
+async fn what_happens_in_an_outage_reaches_the_others_after_it() {
+    let store = Valkey::start().await;
+    let (a, b) = (store.replica(&[]).await, store.replica(&[]).await);
+    for query in ["cleared", "replaced"] {
+        a.client().deliver(query, list("Exa", &["old.org"])).await;
+        until_served(&b.client(), query, &["https://old.org"]).await;
+    }
+    signal(&store.child, "STOP").await;
+    until_store_is(0.0, [&a, &b]).await;
+    assert!(a.client().cache(pb::CacheAction::ClearAll).await.unwrap().local_only);
+    a.client().deliver("replaced", list("Exa", &["new.org"])).await;
+    assert_eq!(urls(&b.client().look_up("replaced").await.results), ["https://old.org"]);
+    signal(&store.child, "CONT").await;
+    until_served(&b.client(), "replaced", &["https://new.org"]).await;
+    until_served(&b.client(), "cleared", &[]).await;
+    assert_eq!(b.terminate().await.iter().filter(|line| line["level"] == "WARN").count(), 1);
+}
+
+#[tokio::test]
+#[ignore = "needs valkey-server"]
+async fn each_replica_applies_its_own_rules_and_an_unreadable_entry_is_a_miss() {
+    let (store, folder) = (Valkey::start().await, tempfile::tempdir().unwrap());
+    let config = write_file(&folder, "c.toml", "links.disable = ['campaign']");
+    let (a, b) = (store.replica(&[]).await, store.replica(&[("SEARCH_AGGREGATOR_CONFIG", &config)]).await);
+    a.client().deliver("damaged", list("Exa", &["a.org"])).await;
+    redis::cmd("HSET")
+        .arg(&store.entries()[0])
+        .arg("body:list:exa")
+        .arg(b"\xff\xff")
+        .exec(&mut store.connect().unwrap())
+        .unwrap();
+    assert_eq!(states(&b.client().look_up("damaged").await.engines), "");
+    redis::cmd("SET").arg(&store.entries()[0]).arg("not even a hash").exec(&mut store.connect().unwrap()).unwrap();
+    assert_eq!(b.client().detect("damaged").await.unwrap().engines_to_fetch, ["Exa"]);
+
+    a.client().deliver("damaged", list("Exa", &["https://a.org/?utm_id=1"])).await;
+    assert_eq!(urls(&b.client().look_up("damaged").await.results), ["https://a.org/?utm_id=1"]);
+    assert_eq!(urls(&a.client().look_up("damaged").await.results), ["https://a.org/"]);
+    let lifetime: i64 = redis::cmd("TTL").arg(&store.entries()[0]).query(&mut store.connect().unwrap()).unwrap();
+    assert!((500..=600).contains(&lifetime));
+}
+
+/// Written out byte by byte, so that it fails if the format or a key's name drifts.
+#[tokio::test]
+#[ignore = "needs valkey-server"]
+async fn an_entry_in_stored_format_1_opens_whole() {
+    const KEY: &str = "search-aggregator:v1:e3b0c44298fc1c149afbf4c8996fb924:entry:e5cadad64cb5dc06ddb8b942ca6a40acfbfa69e401f57eb577845b5451e03eb1";
+    // Engine, stored at 2100-01-01, lives 600 s; a result with a URL, title, snippet, content, date and metadata.
+    const BODY: &[u8] = b"\x0a\x03Exa\x10\x80\xb0\x8f\xe6\xb2\x77\x18\xc0\xcf\x24\x22\x1c\x0a\x05a.org\x12\x01T\x1a\x01S\x22\x01C\x2a\x02\x08\x3c\x32\x06\x0a\x01k\x12\x01v";
+    let store = Valkey::start().await;
+    let mut write = redis::cmd("HSET");
+    write.arg(KEY).arg("label").arg(b"\x12\x01q").arg("body:list:exa").arg(BODY);
+    write
+        .arg("head:list:exa")
+        .arg("00000000000000000001 4102445400000 4102445400000")
+        .exec(&mut store.connect().unwrap())
+        .unwrap();
+    let replica = store.replica(&[]).await;
+    assert_eq!(replica.client().keys().await, ["q::exa"]);
+    let page = replica.client().look_up("q").await.results.remove(0);
+    assert_eq!(
+        [&*page.url, page.title(), page.snippet(), page.content(), &page.metadata["k"]],
+        ["https://a.org", "T", "S", "C", "v"]
+    );
+    assert_eq!(page.published_at.unwrap().seconds, 60);
+}
+
+#[tokio::test]
+#[ignore = "needs valkey-server"]
+async fn tenants_stay_apart_in_the_store_which_may_be_behind_tls() {
+    let (authority, folder) = (access::Authority::new(), tempfile::tempdir().unwrap());
+    let (files, tokens) = (authority.files(), write_file(&folder, "tokens", access::TOKENS));
+    let store = Valkey::start_with_tls(&files).await;
+    let variables = [("SEARCH_AGGREGATOR_TOKEN_FILE", &*tokens), ("SSL_CERT_FILE", &files[0])];
+    let (a, b) = (store.replica(&variables).await, store.replica(&variables).await);
+    access::assert_tenants_are_apart(&a.client().with_token("key-a"), &b.client().with_token("key-b")).await;
+    assert_eq!(b.client().with_token("key-a").keys().await, ["q::brave", "q::exa::x"]);
+}
+
+/// Writes a list, and reads it back beside another. The first may be missed, but never wrong.
+async fn one_exchange(client: &Client, query: &str) -> Result<(), tonic::Status> {
+    let [shared, own] = ["shared", "own"].map(|host| format!("https://{host}.org/{query}"));
+    assert_eq!(urls(&client.aggregate(start(query, &[]), [list("Exa", &[&shared])]).await?.results), [&shared]);
+    let reply = client.aggregate(start(query, &["Exa"]), [list("Brave", &[&own])]).await?;
+    let expected = [&shared, &own];
+    assert_eq!(urls(&reply.results), expected[usize::from(reply.engines[0].state() == pb::EngineState::Missing)..]);
+    Ok(())
+}
+
+#[tokio::test]
+#[ignore = "needs valkey-server and nginx"]
+async fn under_load_no_call_on_a_live_replica_fails_whatever_happens_to_the_rest() {
+    const MAX_EXCHANGES: usize = 200_000;
+    let mut store = Valkey::start().await;
+    let (a, b) = (store.replica(&[]).await, store.replica(&[]).await);
+    let proxy = Proxy::start([&a, &b]).await;
+    let (done, is_over, may_lose_b) =
+        (Arc::new(AtomicUsize::new(0)), Arc::new(AtomicBool::new(false)), Arc::new(AtomicBool::new(false)));
+    let workers = [true, true, true, false].into_iter().zip(0..).map(|(is_proxied, worker)| {
+        let client = Client::new(if is_proxied { proxy.addr } else { a.grpc });
+        let (done, is_over, may_lose_b) = (Arc::clone(&done), Arc::clone(&is_over), Arc::clone(&may_lose_b));
+        tokio::spawn(async move {
+            for round in (0..MAX_EXCHANGES).take_while(|_| !is_over.load(Relaxed)) {
+                let outcome = one_exchange(&client, &format!("{worker}x{round}")).await;
+                // A call that the proxy had already sent to the replica that died is lost with it.
+                assert!(outcome.is_ok() || is_proxied && may_lose_b.load(Relaxed), "{outcome:?}");
+                done.fetch_add(1, Relaxed);
+            }
+        })
+    });
+    let workers: Vec<_> = workers.collect();
+    let some_load = async || {
+        let goal = done.load(Relaxed) + 100;
+        eventually("more calls", async || done.load(Relaxed) > goal).await;
+    };
+
+    some_load().await;
+    for is_paused in [false, true] {
+        if is_paused {
+            signal(&store.child, "STOP").await
+        } else {
+            store.kill().await
+        }
+        until_store_is(0.0, [&a, &b]).await;
+        some_load().await;
+        if is_paused {
+            signal(&store.child, "CONT").await
+        } else {
+            store.restart().await
+        }
+        until_store_is(1.0, [&a, &b]).await;
+        some_load().await;
+    }
+    assert!(metric(b.http, "results_merged").await > 0.0);
+
+    may_lose_b.store(true, Relaxed);
+    let addr = b.grpc.to_string();
+    b.terminate().await;
+    some_load().await;
+    may_lose_b.store(false, Relaxed);
+    some_load().await;
+    let b = store.replica(&[("SEARCH_AGGREGATOR_GRPC_ADDR", &addr)]).await;
+    eventually("the proxy uses the new replica", async || metric(b.http, "results_merged").await > 0.0).await;
+    is_over.store(true, Relaxed);
+    for worker in workers {
+        worker.await.unwrap();
+    }
+    until_served(&b.client(), "3x0", &["https://shared.org/3x0", "https://own.org/3x0"]).await;
+}
