@@ -9,6 +9,10 @@ fn main() -> Result<(), Box<dyn Error>> {
     let files = protox::compile(["search_aggregator/v1/search_aggregator.proto"], ["proto"])?;
     let descriptor = Path::new(&env::var("OUT_DIR")?).join("descriptor.bin");
     fs::write(descriptor, files.encode_to_vec())?;
-    tonic_prost_build::configure().build_transport(false).btree_map(".").compile_fds(files)?;
+    tonic_prost_build::configure()
+        .build_transport(false)
+        .btree_map(".")
+        .boxed(".search_aggregator.v1.Start.options")
+        .compile_fds(files)?;
     Ok(())
 }

@@ -58,7 +58,7 @@ fn start(start: pb::Start) -> Result<Part> {
         freshness: freshness(start.freshness)?,
         ttl: duration(start.ttl, "ttl")?,
         max_age: duration(start.max_age, "max_age")?,
-        options: options(start.options.unwrap_or_default())?,
+        options: options(*start.options.unwrap_or_default())?,
     })))
 }
 

@@ -94,6 +94,8 @@ struct Article {
     headline: Vec<Word>,
     is_cut: bool,
     title: Vec<Word>,
+    /// The words of the title before its headline.
+    lead_in: Vec<Word>,
     on_platform: bool,
     text: OnceCell<Text>,
 }
@@ -114,13 +116,15 @@ impl<'a> Articles<'a> {
             let Page { title, lead, .. } = self.pages[at];
             let (text, headline) = headline(title)?;
             let lower = text.to_lowercase();
-            let is_article =
-                !WALLS.iter().any(|wall| lower.contains(wall)) && !self.rules.is_kind(lead.link, PageKind::NotArticle);
+            let is_article = !lead.link.path().is_empty()
+                && !WALLS.iter().any(|wall| lower.contains(wall))
+                && !self.rules.is_kind(lead.link, PageKind::NotArticle);
             is_article.then(|| {
                 Box::new(Article {
                     headline,
                     is_cut: text.trim_end().ends_with("...") || text.trim_end().ends_with('…'),
                     title: segments(title).flat_map(words).collect(),
+                    lead_in: segments(title).take_while(|&segment| segment != text).flat_map(words).collect(),
                     on_platform: self.rules.is_kind(lead.link, PageKind::Platform),
                     text: OnceCell::new(),
                 })
@@ -163,7 +167,11 @@ impl Article {
             let extra = theirs.strip_prefix(ours).or_else(|| theirs.strip_suffix(ours));
             extra.is_some_and(|extra| 3 * weight(extra) <= weight(ours) && !extra.iter().any(|word| word.is_number))
         };
-        (within(self, other) || within(other, self)) && !words::numbers_conflict(&self.title, &other.title)
+        // After two different lead-ins, the supposed headline is a site's long name.
+        let leads_agree = self.lead_in.is_empty() || other.lead_in.is_empty() || self.lead_in == other.lead_in;
+        leads_agree
+            && (within(self, other) || within(other, self))
+            && !words::numbers_conflict(&self.title, &other.title)
     }
 
     fn text(&self, page: &Page) -> &Text {

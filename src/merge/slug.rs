@@ -56,9 +56,10 @@ pub fn is_same_page(a: &Page, b: &Page, threshold: f64, rules: &Rules) -> bool {
         return false;
     }
     let word_count = slug_words(slug_a).count();
+    // Only the last word may be a plural: inside a slug, `cosmo` and `cosmos` are two names.
     let is_phrase = stems(slug_a).count() >= WORDS_IN_A_PHRASE
         && word_count == slug_words(slug_b).count()
-        && slug_words(slug_a).zip(slug_words(slug_b)).all(|(a, b)| words::stem(a).eq_ignore_ascii_case(words::stem(b)))
+        && slug_words(slug_a).zip(slug_words(slug_b)).take(word_count - 1).all(|(a, b)| a.eq_ignore_ascii_case(b))
         && !slug_words(slug_a).take(1).any(|word| is_among(word, &OPERATIONS))
         && !links.iter().any(|link| link.has_site_id() || rules.is_kind(link, PageKind::Named));
     let titles_allow =

@@ -48,6 +48,7 @@ fn alike_slugs_merge_unless_something_tells_them_apart() {
         ("/v1/rust-async-guide", "/v2/rust-async-guide"),
         ("/rust-async-guide?page=1", "/rust-async-guide?page=2"),
         ("/excel-countif-function", "/excel-countifs-function"),
+        ("/cosmo-ink-coupons", "/cosmos-ink-coupons"),
         ("/api/invoice", "/api/invoices"),
         ("/get-user-profile", "/get-user-profiles"),
         ("/一文读懂深度学习上篇", "/一文读懂深度学习下篇"),
@@ -78,6 +79,9 @@ fn a_repost_needs_both_the_title_and_the_text() {
     assert!(!is_repost(english, "b.org/1", "Ten things that happened in the city this week", STORY));
     assert!(!is_repost(english, "reddit.com/r/city/comments/abc123/tram", HEADLINE, STORY));
     assert!(!is_repost(english, "a.org/archive/other", HEADLINE, STORY));
+    assert!(!is_repost(english, "b.org", HEADLINE, STORY));
+    let on_site = |page| format!("{page} | The Place to Learn All About Trams");
+    assert!(!is_repost((&on_site("Plans"), STORY), "b.org/1", &on_site("Our Story"), STORY));
     let priced = |price| format!("Gold closed in London on this day at {price} dollars an ounce. {STORY}");
     assert!(!is_repost((HEADLINE, &priced(2010)), "b.org/1", HEADLINE, &priced(2450)));
 }

@@ -112,7 +112,8 @@ impl Proxy {
             .iter()
             .fold(include_str!("../../../deploy/nginx.conf").to_owned(), |config, (from, to)| config.replace(from, to));
         let path = write_file(&folder, "nginx.conf", config);
-        let arguments = ["-e", "stderr", "-c", &path, "-g", "daemon off; master_process off; user daemon;"].map(String::from);
+        let arguments =
+            ["-e", "stderr", "-c", &path, "-g", "daemon off; master_process off; user daemon;"].map(String::from);
         Self { addr, _child: spawn("nginx", &arguments, addr).await, _folder: folder }
     }
 }

@@ -22,7 +22,7 @@ pub fn waiting(query: &str, engines: &[&str]) -> pb::Start {
 }
 
 pub fn with_options(options: pb::Options) -> pb::Start {
-    pb::Start { options: Some(options), ..start("q", &[]) }
+    pb::Start { options: Some(options.into()), ..start("q", &[]) }
 }
 
 pub fn link(url: &str) -> pb::SearchResult {
