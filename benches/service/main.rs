@@ -19,9 +19,10 @@ use std::{
     net::SocketAddr,
     process::Stdio,
     sync::{Arc, atomic::Ordering::Relaxed},
-    time::Instant,
+    time::{Duration, Instant},
 };
 
+use futures_util::{StreamExt, stream};
 use load::megabytes;
 use prost::Message;
 use support::{Client, Served, pb};
@@ -33,9 +34,11 @@ use tokio::{
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
-const CONNECTIONS: usize = 8;
-const CALLS: usize = 4_000;
-const ROUNDS: usize = 9;
+const CONNECTIONS: usize = 16;
+const CALLS: usize = 3_200;
+const ROUNDS: usize = 7;
+/// The first rounds fill the cache, and are left out.
+const WARM_UP: usize = 2;
 const DISTINCT_LISTS: u64 = 1_000;
 /// The default `cache.max_bytes`.
 const CACHE_MEGABYTES: f64 = 268.4;
@@ -48,19 +51,32 @@ struct Subject {
     name: &'static str,
     addr: SocketAddr,
     process: u32,
-    sends_lists: bool,
+    sending: Sending,
+    /// The index of the floor that it is measured against.
+    floor: usize,
 }
 
-async fn call(client: &Client, query: usize, batches: Vec<pb::Batch>) -> pb::AggregateResponse {
+#[derive(Clone, Copy, PartialEq)]
+enum Sending {
+    /// Each list comes by itself, as from engines that answer at different times.
+    Apart,
+    /// All in one write, which is the cheapest for the transport.
+    Together,
+    /// No lists, for a query that the subject before it has just cached.
+    Nothing,
+}
+
+async fn call(client: &Client, query: String, batches: Vec<pb::Batch>, sending: Sending) -> pb::AggregateResponse {
     let options = Some(pb::Options { max_results: Some(20), ..Default::default() }.into());
-    let start = pb::Start {
-        options,
-        ..support::start(&format!("how do async runtimes differ, part {query}"), &corpus::ENGINES)
-    };
-    let parts = std::iter::once(start.into()).chain(batches.into_iter().map(Into::into));
-    let reply =
-        client.stub().aggregate(tokio_stream::iter(parts.map(|part| pb::AggregateRequest { part: Some(part) }))).await;
-    reply.unwrap().into_inner()
+    let start = pb::Start { options, ..support::start(&query, &corpus::ENGINES) };
+    let batches = stream::iter(batches).then(move |batch| async move {
+        if sending == Sending::Apart {
+            tokio::time::sleep(Duration::from_millis(1)).await;
+        }
+        batch.into()
+    });
+    let parts = stream::iter([start.into()]).chain(batches).map(|part| pb::AggregateRequest { part: Some(part) });
+    client.stub().aggregate(parts).await.unwrap().into_inner()
 }
 
 /// User and system time together, which `/proc` gives in hundredths.
@@ -80,13 +96,14 @@ fn cpu_seconds(process: u32) -> f64 {
 async fn round(subject: &Subject, calls: &Calls, number: usize) -> [f64; 4] {
     let (cpu_before, started) = (cpu_seconds(subject.process), Instant::now());
     let workers = (0..CONNECTIONS).map(|worker| {
-        let (client, calls, sends_lists) = (Client::new(subject.addr), Arc::clone(calls), subject.sends_lists);
+        let (client, calls, sending) = (Client::new(subject.addr), Arc::clone(calls), subject.sending);
         tokio::spawn(async move {
             let mut times = Vec::new();
             for query in (number * CALLS + worker..(number + 1) * CALLS).step_by(CONNECTIONS) {
-                let batches = if sends_lists { calls[query % calls.len()].clone() } else { Vec::new() };
+                let batches = if sending != Sending::Nothing { calls[query % calls.len()].clone() } else { Vec::new() };
                 let sent = Instant::now();
-                assert_eq!(call(&client, query, batches).await.results.len(), 20);
+                let query = format!("how do async runtimes differ, part {query} {}", sending == Sending::Apart);
+                assert_eq!(call(&client, query, batches, sending).await.results.len(), 20);
                 times.push(sent.elapsed().as_secs_f64() * 1e3);
             }
             times
@@ -136,20 +153,25 @@ async fn compare() {
 
     let mut replies = Vec::new();
     for (query, batches) in calls.iter().take(101).enumerate() {
-        replies.push(call(&plain.client(), usize::MAX - query, batches.clone()).await);
+        replies.push(call(&plain.client(), query.to_string(), batches.clone(), Sending::Together).await);
     }
     replies.sort_by_key(Message::encoded_len);
     let (floor, floor_addr) = start_floor(&replies[50]).await;
+    let [bare, ours, exporting] =
+        [(floor_addr, floor.id().unwrap()), (plain.grpc, process), (traced.grpc, traced.child.id().unwrap())];
     let subjects = [
-        Subject { name: "floor", addr: floor_addr, process: floor.id().unwrap(), sends_lists: true },
-        Subject { name: "5 × 10 results", addr: plain.grpc, process, sends_lists: true },
-        Subject { name: "from the cache", addr: plain.grpc, process, sends_lists: false },
-        Subject { name: "5 × 10, traced", addr: traced.grpc, process: traced.child.id().unwrap(), sends_lists: true },
+        ("floor, lists apart", bare, Sending::Apart, 0),
+        ("  service", ours, Sending::Apart, 0),
+        ("  service, traced", exporting, Sending::Apart, 0),
+        ("floor, together", bare, Sending::Together, 3),
+        ("  service", ours, Sending::Together, 3),
+        ("  from the cache", ours, Sending::Nothing, 3),
+        ("  service, traced", exporting, Sending::Together, 3),
     ];
+    let subjects =
+        subjects.map(|(name, (addr, process), sending, floor)| Subject { name, addr, process, sending, floor });
 
-    // Subjects take turns, so that a busy spell of the machine falls on all of them. The first
-    // rounds fill the cache, and are left out.
-    const WARM_UP: usize = 2;
+    // Subjects take turns, so that a busy spell of the machine falls on all of them.
     let mut rounds = Vec::new();
     for number in 0..WARM_UP + ROUNDS {
         let mut figures = Vec::new();
@@ -160,18 +182,24 @@ async fn compare() {
     }
 
     let ratio = |of: usize, to: usize| median(rounds.iter().map(|round| round[of][0] / round[to][0]));
-    println!("{:16}{:>9}{:>9}{:>9}{:>9}{:>9}{:>9}", "", "CPU µs", "× floor", "calls/s", "p50 ms", "p99 ms", "peak MB");
-    for (at, Subject { name, process, .. }) in subjects.iter().enumerate() {
+    println!("{:20}{:>9}{:>9}{:>9}{:>9}{:>9}{:>9}", "", "CPU µs", "× floor", "calls/s", "p50 ms", "p99 ms", "peak MB");
+    for (at, Subject { name, process, floor, .. }) in subjects.iter().enumerate() {
         let [cpu, rate, p50, p99] = [0, 1, 2, 3].map(|figure| median(rounds.iter().map(|round| round[at][figure])));
         println!(
-            "{name:16}{cpu:9.0}{:9.2}{rate:9.0}{p50:9.2}{p99:9.2}{:9.0}",
-            ratio(at, 0),
+            "{name:20}{cpu:9.0}{:9.2}{rate:9.0}{p50:9.2}{p99:9.2}{:9.0}",
+            ratio(at, *floor),
             megabytes(*process, "VmHWM")
         );
     }
     traced.terminate().await;
-    let exported = spans.0.load(Relaxed) as f64 / ((WARM_UP + ROUNDS) * CALLS * SPANS_PER_CALL) as f64;
-    println!("\ntraced: {:.2} × untraced, with {:.1}% of spans exported", ratio(3, 1), exported * 100.0);
+    let exported = spans.0.load(Relaxed) as f64 / (2 * (WARM_UP + ROUNDS) * CALLS * SPANS_PER_CALL) as f64;
+    println!("\nfrom the cache: {:.2} × the floor with lists apart", ratio(5, 0));
+    println!(
+        "traced: {:.2} × untraced apart, {:.2} × together; {:.1}% of spans exported",
+        ratio(2, 1),
+        ratio(6, 4),
+        exported * 100.0
+    );
     let (peak, evicted) = (megabytes(process, "VmHWM"), support::metric(plain.http, "cache_evictions").await);
     println!(
         "memory: {idle:.0} MB idle; at its peak {:.2} × the cache's bound, after {evicted} evictions",

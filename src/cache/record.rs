@@ -15,9 +15,8 @@ use tokio::time::Instant;
 use tracing_opentelemetry::OpenTelemetrySpanExt;
 
 use crate::{
-    link,
     merge::List,
-    types::{Charge, Engine, Memory, Result, Tenant, text},
+    types::{Charge, Engine, Memory, Result, Tenant, hash, text},
 };
 
 /// One query in one scope of one tenant. The parts are never joined, so no text in one can pass
@@ -37,7 +36,7 @@ impl Key {
     pub fn new(tenant: &Tenant, scope: &str, query: &str) -> Self {
         let query = text::fold(query);
         Self(Arc::new(KeyParts {
-            hash: link::hash((tenant, scope, &query)),
+            hash: hash((tenant, scope, &query)),
             tenant: tenant.clone(),
             scope: scope.into(),
             query,

@@ -20,7 +20,7 @@ use super::{
     store::{CONNECT_TIMEOUT, Store, StoredSlot},
     wire::{self, Event, Prepare},
 };
-use crate::{link, types::Tenant};
+use crate::types::{Tenant, hash};
 
 const RETRY_EVERY: Duration = Duration::from_millis(500);
 const HEARTBEAT_EVERY: Duration = Duration::from_secs(1);
@@ -58,7 +58,7 @@ impl Shared {
     pub fn new(url: &str, timeout: Duration, local: Arc<Local>, prepare: Prepare) -> Result<Arc<Self>, String> {
         let client = Client::open(url)
             .map_err(|_| "valkey_url: expected redis://[:password@]host[:port][/database], or rediss:// for TLS")?;
-        let sender = link::hash(local.clock.tick());
+        let sender = hash(local.clock.tick());
         Ok(Arc::new(Self {
             client,
             timeout,

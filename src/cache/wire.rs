@@ -125,7 +125,7 @@ pub fn parse_stamp(text: &str) -> Option<Stamp> {
 }
 
 pub fn encode(record: &Record) -> Vec<u8> {
-    let results = record.body.list().into_iter().flat_map(|list| list.given()).cloned();
+    let results = record.body.list().into_iter().flat_map(|list| list.given());
     let stored = Stored {
         engine: record.engine.name().into(),
         stored_at_unix_ms: unix_time().saturating_sub(record.age(Instant::now())).as_millis() as u64,

@@ -35,7 +35,7 @@ impl<'a> Param<'a> {
     fn new(text: &'a str) -> Self {
         let (name, value) = text.split_once('=').unwrap_or((text, ""));
         // A link lifted from HTML may still say `&amp;`.
-        Self { text, name: name.strip_prefix("amp;").unwrap_or(name), value }
+        Self { text, name: name.trim_start_matches("amp;"), value }
     }
 }
 
@@ -73,6 +73,11 @@ pub fn domain_name(name: &str) -> Option<String> {
 
 fn split_off(text: &str, mark: u8) -> (&str, Option<&str>) {
     memchr::memchr(mark, text.as_bytes()).map_or((text, None), |at| (&text[..at], Some(&text[at + 1..])))
+}
+
+/// A path up to its last slash, and what follows that.
+pub fn split_last_segment(path: &str) -> (&str, &str) {
+    memchr::memrchr(b'/', path.as_bytes()).map_or(("", ""), |at| (&path[..at], &path[at + 1..]))
 }
 
 impl<'a> Parts<'a> {
@@ -143,7 +148,9 @@ impl<'a> Parts<'a> {
 
     pub fn params(&self) -> Vec<Param<'a>> {
         self.query
-            .map(|query| query.split('&').filter(|text| !text.is_empty()).map(Param::new).collect())
+            .map(|query| {
+                query.split('&').filter(|text| !text.trim_start_matches("amp;").is_empty()).map(Param::new).collect()
+            })
             .unwrap_or_default()
     }
 
@@ -155,7 +162,7 @@ impl<'a> Parts<'a> {
         out.push_str(self.base);
         for (index, param) in params.iter().enumerate() {
             out.push(if index == 0 { '?' } else { '&' });
-            out.push_str(if index == 0 { param.text.strip_prefix("amp;").unwrap_or(param.text) } else { param.text });
+            out.push_str(if index == 0 { param.text.trim_start_matches("amp;") } else { param.text });
         }
         if let Some(fragment) = self.fragment {
             out.push('#');

@@ -1,14 +1,14 @@
 //! The compiled URL rules, found by host.
 
-use foldhash::HashMap;
-use regex::Regex;
+use foldhash::{HashMap, HashSet};
+use regex::bytes::Regex;
 
 use super::{
-    Link,
     parts::{Param, Parts},
     spelling::{self, Spelling},
     table::{
-        Alias, BUILT_IN, BuiltInName, HostPattern, Kind, Name, PageKind, Settings, Site, Tracker, Wrapper, passes,
+        Alias, BUILT_IN, BuiltInName, HostPattern, Kind, Name, PageKind, Pattern, Settings, Site, Tracker, Wrapper,
+        passes,
     },
     template::Values,
 };
@@ -26,6 +26,8 @@ pub struct Rules {
     aliases: ByHost<Alias>,
     sites: ByHost<Site>,
     kinds: ByHost<Kind>,
+    /// The key labels of the hosts that any wrapper, alias or site rule names.
+    labels: HashSet<String>,
     /// The paths of all site rules that apply on any host, so that most links need one search.
     any_host_paths: Regex,
 }
@@ -79,7 +81,7 @@ impl<T: Rule + Clone> ByHost<T> {
 
     /// The rules that name this host, in table order.
     fn naming(&self, host: &str) -> impl Iterator<Item = &(RuleId, T)> + use<'_, T> {
-        let patterns = host.split('.').filter_map(|label| self.by_label.get(label)).flatten();
+        let patterns = labels(host).filter_map(|label| self.by_label.get(label)).flatten();
         let mut found: Vec<usize> = patterns.filter(|(pattern, _)| pattern.matches(host)).map(|&(_, at)| at).collect();
         found.sort_unstable();
         found.dedup();
@@ -98,12 +100,22 @@ impl Rules {
         let sites = ByHost::new(&own.site, &built_in.site, &own.disable, &mut names);
         let paths: Vec<_> =
             sites.on_any_host().map(|(_, site)| format!("(?:{})", without_group_names(site.path.0.as_str()))).collect();
+        let trackers = ByHost::new(&own.tracker, &built_in.tracker, &own.disable, &mut names);
+        let wrappers = ByHost::new(&own.wrapper, &built_in.wrapper, &own.disable, &mut names);
+        let aliases = ByHost::new(&own.alias, &built_in.alias, &own.disable, &mut names);
         Ok(Self {
-            trackers: ByHost::new(&own.tracker, &built_in.tracker, &own.disable, &mut names),
-            wrappers: ByHost::new(&own.wrapper, &built_in.wrapper, &own.disable, &mut names),
-            aliases: ByHost::new(&own.alias, &built_in.alias, &own.disable, &mut names),
             kinds: ByHost::new(&own.kind, &built_in.kind, &own.disable, &mut names),
-            any_host_paths: Regex::new(&paths.join("|")).map_err(|error| error.to_string())?,
+            labels: wrappers
+                .by_label
+                .keys()
+                .chain(aliases.by_label.keys())
+                .chain(sites.by_label.keys())
+                .cloned()
+                .collect(),
+            any_host_paths: Pattern::try_from(paths.join("|")).map_err(|error| error.to_string())?.0,
+            trackers,
+            wrappers,
+            aliases,
             sites,
             names,
         })
@@ -116,6 +128,11 @@ impl Rules {
     #[cfg(test)]
     pub(super) fn identity_rule_names(&self) -> impl Iterator<Item = &str> {
         self.names[..self.names.len() - self.kinds.rules.len()].iter().map(String::as_str)
+    }
+
+    /// Most hosts are in no rule, which one quick look can tell.
+    pub(super) fn names_any(&self, host: &str) -> bool {
+        labels(host).any(|label| self.labels.contains(label))
     }
 
     /// The outermost wrapper and the innermost target. A link nested too deep stays wholly
@@ -135,7 +152,7 @@ impl Rules {
         let host = spelling::host(parts, &mut Spelling::default());
         self.wrappers.naming(&host).find_map(|(id, wrapper)| {
             let captures = match &wrapper.path {
-                Some(path) => Some(path.0.captures(&parts.path)?),
+                Some(path) => Some(path.0.captures(parts.path.as_bytes())?),
                 None => None,
             };
             let values = Values { host: &host, captures, params: &parts.params() };
@@ -170,21 +187,36 @@ impl Rules {
     }
 
     /// The identity that the first fitting site rule gives.
-    pub(super) fn page<'r>(&'r self, host: &str, path: &str, params: &[Param]) -> Option<(RuleId, &'r Site, String)> {
+    pub(super) fn page<'r>(
+        &'r self,
+        host: &str,
+        may_be_named: bool,
+        path: &str,
+        params: &[Param],
+    ) -> Option<(RuleId, &'r Site, String)> {
         let apply = |(id, site): &'r (RuleId, Site)| {
             // Asking for groups costs an allocation even where nothing matches.
             passes(path, Some(&site.path), site.unless.as_ref()).then_some(())?;
-            let values = Values { host, captures: site.path.0.captures(path), params };
+            let values = Values { host, captures: site.path.0.captures(path.as_bytes()), params };
             Some((*id, site, site.page.fill(&values)?))
         };
-        let on_any_host = || self.any_host_paths.is_match(path).then(|| self.sites.on_any_host().find_map(apply))?;
-        self.sites.naming(host).find_map(apply).or_else(on_any_host)
+        let on_any_host =
+            || self.any_host_paths.is_match(path.as_bytes()).then(|| self.sites.on_any_host().find_map(apply))?;
+        may_be_named.then(|| self.sites.naming(host).find_map(apply)).flatten().or_else(on_any_host)
     }
 
-    pub fn is_kind(&self, link: &Link, kind: PageKind) -> bool {
-        let mut rules = self.kinds.naming(link.site()).chain(self.kinds.on_any_host());
-        rules.any(|(_, rule)| rule.kind == kind && passes(link.path(), rule.path.as_ref(), None))
+    pub(super) fn is_kind(&self, site: &str, path: &str, kind: PageKind) -> bool {
+        let has_subdomain = |rule: &Kind| {
+            rule.subdomains.is_empty()
+                || labels(site).take(1).any(|label| rule.subdomains.iter().any(|name| name == label))
+        };
+        let mut rules = self.kinds.naming(site).chain(self.kinds.on_any_host());
+        rules.any(|(_, rule)| rule.kind == kind && has_subdomain(rule) && passes(path, rule.path.as_ref(), None))
     }
+}
+
+fn labels(host: &str) -> impl Iterator<Item = &str> {
+    host.split(['.'])
 }
 
 /// Patterns can be joined only if no two groups share a name.

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use super::parts::{Param, Parts};
+use super::parts::{Param, Parts, split_last_segment};
 
 /// A set of the spellings that a link was found to have.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -147,8 +147,8 @@ fn without_amp(path: &str) -> Option<String> {
 
 /// The path without an index file or an `.html` ending.
 pub fn plain_path<'a>(path: &'a str, seen: &mut Spelling) -> &'a str {
-    let (parent, file) = path.rsplit_once('/').unwrap_or_default();
-    match file.rsplit_once('.') {
+    let (parent, file) = split_last_segment(path);
+    match memchr::memrchr(b'.', file.as_bytes()).map(|at| (&file[..at], &file[at + 1..])) {
         Some(
             ("index", "html" | "htm" | "shtml" | "php" | "asp" | "aspx" | "jsp" | "cfm")
             | ("default" | "Default", "asp" | "aspx" | "htm"),

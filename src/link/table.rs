@@ -3,7 +3,7 @@
 
 use std::sync::LazyLock;
 
-use regex::Regex;
+use regex::bytes::{Regex, RegexBuilder};
 use serde::{Deserialize, Deserializer, de};
 
 use super::{
@@ -87,6 +87,9 @@ pub struct Site {
 pub struct Kind {
     pub name: Name,
     pub kind: PageKind,
+    /// First labels of the host, on any domain.
+    #[serde(default)]
+    pub subdomains: Vec<String>,
     #[serde(default)]
     pub hosts: Vec<HostPattern>,
     pub path: Option<Pattern>,
@@ -145,14 +148,15 @@ impl TryFrom<String> for Pattern {
     type Error = regex::Error;
 
     fn try_from(pattern: String) -> Result<Self, regex::Error> {
-        // Ids are ASCII, and the Unicode meanings of these classes make a pattern far larger.
-        Regex::new(&pattern.replace(r"\d", "[0-9]").replace(r"\w", "[0-9A-Za-z_]")).map(Self)
+        // Ids are ASCII, and matching by character makes a pattern far larger and slower.
+        RegexBuilder::new(&pattern).unicode(false).build().map(Self)
     }
 }
 
 /// Whether `text` passes a rule's optional `path` and `unless`.
 pub fn passes(text: &str, wanted: Option<&Pattern>, unless: Option<&Pattern>) -> bool {
-    wanted.is_none_or(|wanted| wanted.0.is_match(text)) && !unless.is_some_and(|unless| unless.0.is_match(text))
+    wanted.is_none_or(|wanted| wanted.0.is_match(text.as_bytes()))
+        && !unless.is_some_and(|unless| unless.0.is_match(text.as_bytes()))
 }
 
 /// `example.com`, `*.example.com` for it and its subdomains, or `example.*` under any country.

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use base64::{Engine as _, engine::general_purpose::URL_SAFE_NO_PAD};
 use percent_encoding::percent_decode_str;
-use regex::{Captures, Regex};
+use regex::bytes::{Captures, Regex};
 use serde::Deserialize;
 
 use super::parts::Param;
@@ -99,7 +99,13 @@ impl Template {
             let mut text: Cow<str> = match &piece.source {
                 Source::Text(text) => text.into(),
                 Source::Host => values.host.into(),
-                Source::Capture(name) => values.captures.as_ref()?.name(name).map_or("", |group| group.as_str()).into(),
+                Source::Capture(name) => values
+                    .captures
+                    .as_ref()?
+                    .name(name)
+                    .map_or(Ok(""), |group| str::from_utf8(group.as_bytes()))
+                    .ok()?
+                    .into(),
                 Source::Param(name) => {
                     decoded(values.params.iter().find(|param| param.name == name && !param.value.is_empty())?.value)?
                 }

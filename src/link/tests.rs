@@ -1,11 +1,17 @@
 use std::{collections::BTreeSet, sync::LazyLock};
 
-use super::*;
+use super::{parts::Parts, *};
 
 static RULES: LazyLock<Rules> = LazyLock::new(|| Rules::new(&Settings::default()).unwrap());
 
-fn link(url: &str) -> Link {
-    Link::new(url, &RULES).unwrap_or_else(|| panic!("{url} is invalid"))
+fn read(url: &str) -> Option<Link<'static>> {
+    let mut text = "what other links wrote".to_owned();
+    let marks = Marks::read(url, &RULES, &mut text)?;
+    Some(Link::new(text.leak(), Box::leak(marks.into())))
+}
+
+fn link(url: &str) -> Link<'static> {
+    read(url).unwrap_or_else(|| panic!("{url} is invalid"))
 }
 
 fn pairs() -> impl Iterator<Item = (&'static str, [String; 3])> {
@@ -22,7 +28,7 @@ fn each_rule_merges_its_pair_and_spares_its_near_miss() {
     let mut faults = Vec::new();
     for (rule, urls) in pairs() {
         let [first, same, other] = urls.each_ref().map(|url| link(url));
-        let reported = first.rule_joining(&same, &RULES);
+        let reported = first.rule_joining(same, &RULES);
         if first.identity() != same.identity() || first.identity() == other.identity() || reported != rule {
             faults.push(format!(
                 "{rule}, reported {reported}: {:?}",
@@ -47,6 +53,7 @@ fn a_link_keeps_every_byte_that_is_not_a_tracker() {
         ("https://WWW.A.org/A%2fb/it's?b=2&a=1#Top", "https://WWW.A.org/A%2fb/it's?b=2&a=1#Top"),
         ("https://a.org/index.php?threads/x.1/&utm_source=y", "https://a.org/index.php?threads/x.1/"),
         ("https://a.org/?q=a+b%20c&utm_term=x&flag#/route", "https://a.org/?q=a+b%20c&flag#/route"),
+        ("https://a.org/x?utm_source=y&amp;&amp;amp;id=1", "https://a.org/x?id=1"),
         ("https://a.org/x?utm_source=y&amp;id=1", "https://a.org/x?id=1"),
         (
             "https://help.steampowered.com/kb.php?ref=1234-ABCD-5678",
@@ -93,7 +100,7 @@ fn unusable_urls_are_refused() {
         "https://a.org:99999/",
         "https://a..org/",
     ] {
-        assert!(Link::new(given, &RULES).is_none(), "{given:?}");
+        assert!(read(given).is_none(), "{given:?}");
     }
 }
 
@@ -165,7 +172,7 @@ fn cleaning_twice_equals_cleaning_once() {
     let mut rng = fastrand::Rng::with_seed(1);
     for _ in 0..20_000 {
         let given = mangled(&urls, &mut rng);
-        if let Some(once) = Link::new(&given, &RULES) {
+        if let Some(once) = read(&given) {
             let twice = link(once.url());
             assert_eq!((twice.url(), twice.identity()), (once.url(), once.identity()), "{given}");
         }

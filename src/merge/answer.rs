@@ -115,10 +115,10 @@ impl<'a> Ledger<'a> {
         Self { stats, removals: explain.then(Vec::new) }
     }
 
-    pub fn remove(&mut self, engine: &'a Engine, entry: &'a Entry, reason: DropReason, kept_url: Option<&'a str>) {
+    pub fn remove(&mut self, engine: &'a Engine, entry: Entry<'a>, reason: DropReason, kept_url: Option<&'a str>) {
         self.stats.removed[reason as usize] += 1;
         if let Some(removals) = &mut self.removals {
-            removals.push(Removal { engine, url: first_bytes(&entry.given.url, DROPPED_URL_BYTES), reason, kept_url });
+            removals.push(Removal { engine, url: first_bytes(entry.url(), DROPPED_URL_BYTES), reason, kept_url });
         }
     }
 
@@ -164,18 +164,18 @@ fn result(page: &Page, rules: &Rules) -> MergedResult {
     let lead = page.lead;
     // A page's own copies speak for it before its reposts do.
     let merit = |copy: &&Hit| (copy.joined_by.is_some(), copy.standing());
-    let dated = page.copies.iter().filter(|copy| copy.entry.given.published_at.is_some());
-    let mut described: Vec<_> = page.copies.iter().filter(|copy| !copy.entry.given.metadata.is_empty()).collect();
+    let dated = page.copies.iter().filter(|copy| copy.entry.row.published_at.is_some());
+    let mut described: Vec<_> = page.copies.iter().filter(|copy| !copy.entry.row.metadata.is_empty()).collect();
     described.sort_by_key(merit);
     let source = |copy: &Hit| {
-        let url = &copy.entry.given.url;
+        let url = copy.entry.url();
         let rule = match copy.joined_by {
             Some(joined) => joined.rule,
             None if copy.standing() == lead.standing() => "",
-            None if *url == lead.entry.given.url => "exact",
+            None if url == lead.entry.url() => "exact",
             None => lead.link.rule_joining(copy.link, rules),
         };
-        Source { engine: copy.engine.name().into(), rank: copy.rank, url: url.clone(), rule: rule.into() }
+        Source { engine: copy.engine.name().into(), rank: copy.rank, url: url.into(), rule: rule.into() }
     };
     MergedResult {
         url: lead.link.url().into(),
@@ -184,8 +184,8 @@ fn result(page: &Page, rules: &Rules) -> MergedResult {
         title: page.title.into(),
         snippet: page.snippet.into(),
         content: page.content.into(),
-        published_at: dated.min_by_key(merit).and_then(|copy| copy.entry.given.published_at),
-        metadata: described.iter().rev().flat_map(|copy| copy.entry.given.metadata.clone()).collect(),
+        published_at: dated.min_by_key(merit).and_then(|copy| copy.entry.row.published_at),
+        metadata: described.iter().rev().flat_map(|copy| copy.entry.row.metadata.clone()).collect(),
         score: page.score,
         truncated: page.truncated,
         sources: page.copies.iter().map(source).collect(),

@@ -61,9 +61,8 @@ pub fn apply<'a>(pages: &mut Vec<Page<'a>>, options: &Options, room: usize, ledg
 fn fixed_bytes(page: &Page) -> usize {
     let link = page.lead.link;
     let copies = page.copies.iter().map(|copy| {
-        let given = &copy.entry.given;
-        let metadata = given.metadata.iter().map(|(key, value)| PAIR_BYTES + key.len() + value.len());
-        SOURCE_BYTES + copy.engine.name().len() + given.url.len() + metadata.sum::<usize>()
+        let metadata = copy.entry.row.metadata.iter().map(|(key, value)| PAIR_BYTES + key.len() + value.len());
+        SOURCE_BYTES + copy.engine.name().len() + copy.entry.url().len() + metadata.sum::<usize>()
     });
     RESULT_BYTES + 2 * link.url().len() + link.domain().len() + copies.sum::<usize>()
 }

@@ -4,6 +4,7 @@
 mod answer;
 mod budget;
 mod cap;
+mod headline;
 mod list;
 mod options;
 mod page;

@@ -3,7 +3,7 @@
 use foldhash::{HashMap, HashSet};
 
 use crate::{
-    link::{self, Link, Rules},
+    link::{self, Link, Marks, Rules},
     types::{Engine, Error, Limits, Result, text},
 };
 
@@ -72,12 +72,13 @@ impl<T> Domains<T> {
         entries.collect::<Result<_>>().map(Self)
     }
 
-    /// The value of the longest domain that holds `host`.
-    fn get(&self, host: &str) -> Option<&T> {
+    /// The value of the longest domain that holds the link's host.
+    fn get(&self, link: Link) -> Option<&T> {
         if self.0.is_empty() {
             return None;
         }
         // No domain is longer, and a host of thousands of labels should not cost their square.
+        let host = link.host();
         let tail = &host[host.len().saturating_sub(MAX_DOMAIN_BYTES + 1)..];
         std::iter::successors(Some(tail), |host| Some(host.split_once('.')?.1)).find_map(|domain| self.0.get(domain))
     }
@@ -118,8 +119,10 @@ impl Options {
             ));
         }
         let engine_weights = checked_weights(given.engine_weights, "engine_weights")?.into_iter();
-        let seen =
-            given.seen_urls.iter().filter(|url| url.len() <= limits.url_bytes).filter_map(|url| Link::new(url, rules));
+        let identity = |url: &String| {
+            let mut text = String::new();
+            Marks::read(url, rules, &mut text).map(|marks| Link::new(&text, &marks).identity().to_owned())
+        };
         Ok(Self {
             max_per_domain: limit(given.max_per_domain.or(Some(2))),
             similarity_threshold,
@@ -135,7 +138,7 @@ impl Options {
             included: set(given.include_domains, "include_domains")?,
             excluded: set(given.exclude_domains, "exclude_domains")?,
             sites: Domains(sites.iter().filter_map(|site| Some((bare_domain(site)?, ()))).collect()),
-            seen: seen.map(|link| link.identity().to_owned()).collect(),
+            seen: given.seen_urls.iter().filter(|url| url.len() <= limits.url_bytes).filter_map(identity).collect(),
         })
     }
 
@@ -150,18 +153,18 @@ impl Options {
         self.engine_weights.get(engine.key()).or_else(|| self.engine_weights.get(engine.base())).copied().unwrap_or(1.0)
     }
 
-    pub(super) fn domain_weight(&self, link: &Link) -> f64 {
-        self.domain_weights.get(link.host()).copied().unwrap_or(1.0)
+    pub(super) fn domain_weight(&self, link: Link) -> f64 {
+        self.domain_weights.get(link).copied().unwrap_or(1.0)
     }
 
-    pub(super) fn admits(&self, link: &Link) -> bool {
-        (self.included.0.is_empty() || self.included.get(link.host()).is_some())
-            && self.excluded.get(link.host()).is_none()
+    pub(super) fn admits(&self, link: Link) -> bool {
+        (self.included.0.is_empty() || self.included.get(link).is_some())
+            && self.excluded.get(link).is_none()
             && (self.seen.is_empty() || !self.seen.contains(link.identity()))
     }
 
     /// Whether the caller asked for this link's domain, so that a cap would defeat the request.
-    pub(super) fn asks_for(&self, link: &Link) -> bool {
-        self.included.get(link.host()).or_else(|| self.sites.get(link.host())).is_some()
+    pub(super) fn asks_for(&self, link: Link) -> bool {
+        self.included.get(link).or_else(|| self.sites.get(link)).is_some()
     }
 }

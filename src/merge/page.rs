@@ -7,15 +7,13 @@ use crate::{link::Link, types::Engine};
 
 /// The constant of reciprocal rank fusion.
 const RANK_OFFSET: f64 = 10.0;
-/// A longer snippet is more useful only up to here.
-const AMPLE_SNIPPET_BYTES: usize = 400;
 
 /// One copy of a page: a result of one engine.
 #[derive(Clone, Copy)]
 pub struct Hit<'a> {
     pub engine: &'a Engine,
-    pub entry: &'a Entry,
-    pub link: &'a Link,
+    pub entry: Entry<'a>,
+    pub link: Link<'a>,
     pub rank: u32,
     /// The engine's place in engine order.
     pub order: u32,
@@ -54,17 +52,17 @@ pub struct Page<'a> {
 
 /// Makes a page of each identity that passes the filters.
 pub fn gather<'a>(pool: &'a Pool, options: &Options, ledger: &mut Ledger<'a>) -> Vec<Page<'a>> {
-    let mut copies_by_page = vec![Vec::new(); pool.page_count()];
+    let mut copies_by_page: Vec<Vec<_>> = pool.copy_counts().into_iter().map(Vec::with_capacity).collect();
     // Page numbers follow arrival, so the pages are taken in order of their first copy instead.
-    let mut order_of_pages = Vec::with_capacity(pool.page_count());
+    let mut order_of_pages = Vec::with_capacity(copies_by_page.len());
     for (member, order) in pool.members_in_engine_order().into_iter().zip(0..) {
         let (engine, weight) = (&member.engine, options.engine_weight(&member.engine));
-        for ((entry, page), rank) in member.list.entries.iter().zip(&member.pages).zip(1..) {
-            let (Some(link), Some(page)) = (&entry.link, page) else {
+        for ((entry, page), rank) in member.list.entries().zip(&member.pages).zip(1..) {
+            let (Some(link), Some(page)) = (entry.link(), page) else {
                 ledger.remove(engine, entry, DropReason::Invalid, None);
                 continue;
             };
-            let copies: &mut Vec<_> = &mut copies_by_page[*page as usize];
+            let copies = &mut copies_by_page[*page as usize];
             if copies.is_empty() {
                 order_of_pages.push(*page as usize);
             }
@@ -101,17 +99,13 @@ pub fn rank(pages: &mut [Page]) {
 
 impl<'a> Page<'a> {
     fn new(copies: Vec<Hit<'a>>, options: &Options) -> Self {
-        let titled = best(&copies, |copy| title_faults(copy)).entry;
-        let snippet = &best(&copies, |copy| Reverse(copy.entry.given.snippet.trim().len().min(AMPLE_SNIPPET_BYTES)))
-            .entry
-            .given
-            .snippet;
+        let titled = best(&copies, |copy| copy.entry.row.title_faults).entry;
         let mut page = Self {
             lead: best(&copies, |copy| copy.link.drawbacks()),
-            title: &titled.given.title,
-            headline_keys: titled.headline_keys,
-            snippet,
-            content: &best(&copies, |copy| Reverse(copy.entry.given.content.len())).entry.given.content,
+            title: titled.title(),
+            headline_keys: titled.row.headline_keys,
+            snippet: best(&copies, |copy| Reverse(copy.entry.row.snippet_merit)).entry.snippet(),
+            content: best(&copies, |copy| Reverse(copy.entry.content().len())).entry.content(),
             truncated: false,
             score: 0.0,
             best_standing: (0, 0),
@@ -160,11 +154,4 @@ fn best<'a, F: Ord>(copies: &[Hit<'a>], faults: impl Fn(&Hit<'a>) -> F) -> Hit<'
         [only] => *only,
         _ => *copies.iter().min_by_key(|copy| (faults(copy), copy.standing())).unwrap_or(&copies[0]),
     }
-}
-
-/// A longer title is often just one with the site's name on it, so length is no merit.
-fn title_faults(copy: &Hit) -> [bool; 3] {
-    let title = copy.entry.given.title.trim();
-    let is_address = title.starts_with("http") && title.contains("://") || title == copy.link.host();
-    [title.is_empty(), is_address, title.ends_with("...") || title.ends_with('…')]
 }

@@ -44,13 +44,13 @@ impl Pool {
         let Self { members, index } = self;
         let member = members.len();
         members.push(Member { engine, list, pages: Vec::new() });
-        let entries = &members[member].list.entries;
-        index.reserve(entries.len(), |first| first.hash);
-        let pages = entries.iter().enumerate().map(|(at, entry)| {
-            let link = entry.link.as_ref()?;
+        let list = &members[member].list;
+        index.reserve(list.len(), |first| first.hash);
+        let pages = list.entries().enumerate().map(|(at, entry)| {
+            let link = entry.link()?;
             let (hash, page) = (link.identity_hash(), index.len() as u32);
             let is_same = |first: &FirstCopy| {
-                let known = || members[first.member as usize].list.entries[first.entry as usize].link.as_ref();
+                let known = || members[first.member as usize].list.entry(first.entry as usize).link();
                 first.hash == hash && known().is_some_and(|known| known.identity() == link.identity())
             };
             Some(match index.entry(hash, is_same, |first| first.hash) {
@@ -69,8 +69,11 @@ impl Pool {
         members
     }
 
-    pub(super) fn page_count(&self) -> usize {
-        self.index.len()
+    /// The number of copies of each page.
+    pub(super) fn copy_counts(&self) -> Vec<usize> {
+        let mut counts = vec![0; self.index.len()];
+        self.members.iter().flat_map(|member| &member.pages).flatten().for_each(|&page| counts[page as usize] += 1);
+        counts
     }
 
     /// The size of all its lists, which the work of a merge follows.

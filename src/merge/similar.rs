@@ -54,9 +54,8 @@ struct Join {
 struct Buckets(HashMap<u64, (u8, [u32; BUCKET])>);
 
 impl Buckets {
-    fn get(&self, keys: impl IntoIterator<Item = u64>) -> impl Iterator<Item = usize> {
-        let buckets = keys.into_iter().filter_map(|key| self.0.get(&key));
-        buckets.flat_map(|(len, pages)| &pages[..usize::from(*len)]).map(|&page| page as usize)
+    fn get(&self, key: Option<u64>) -> &[u32] {
+        key.and_then(|key| self.0.get(&key)).map_or(&[], |(len, pages)| &pages[..usize::from(*len)])
     }
 
     fn add(&mut self, key: u64, page: usize) {
@@ -73,15 +72,20 @@ fn guarded(pages: &[Page], threshold: f64, rules: &Rules) -> Vec<Join> {
     let articles = Articles::new(pages, rules);
     let mut joins = Vec::new();
     for (at, page) in pages.iter().enumerate() {
-        let slug_key = page.lead.entry.slug_key;
+        let slug_key = page.lead.entry.row.slug_key;
         let headline_keys = page.headline_keys.into_iter().flatten();
-        let by_slug = buckets.get(slug_key).find(|&kept| slug::is_same_page(&pages[kept], page, threshold, rules));
+        let by_slug = buckets
+            .get(slug_key)
+            .iter()
+            .find(|&&kept| slug::is_same_page(&pages[kept as usize], page, threshold, rules));
         let found = by_slug.map(|kept| (kept, "similar-slug")).or_else(|| {
-            let repost = buckets.get(headline_keys.clone()).find(|&kept| articles.are_one(kept, at));
+            let [by_start, by_end] = page.headline_keys?.map(|key| buckets.get(Some(key)));
+            let mut candidates = by_start.iter().chain(by_end.iter().filter(|kept| !by_start.contains(kept)));
+            let repost = candidates.find(|&&kept| articles.are_one(kept as usize, at));
             repost.map(|kept| (kept, "repost"))
         });
         match found {
-            Some((kept, rule)) => joins.push(Join { kept, absorbed: at, rule }),
+            Some((&kept, rule)) => joins.push(Join { kept: kept as usize, absorbed: at, rule }),
             None => slug_key.into_iter().chain(headline_keys).for_each(|key| buckets.add(key, at)),
         }
     }

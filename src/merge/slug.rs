@@ -1,7 +1,12 @@
 //! Whether two slugs on one site name one page.
 
+use std::sync::LazyLock;
+
 use super::{page::Page, words};
-use crate::link::{self, Link, PageKind, Rules};
+use crate::{
+    link::{Link, PageKind, Rules},
+    types::hash,
+};
 
 /// Levenshtein's cost is a square, so slugs that differ over a longer stretch count as unlike.
 const MAX_DIFFERING_CHARS: usize = 100;
@@ -27,14 +32,18 @@ fn stems(slug: &str) -> impl Iterator<Item = &[u8]> {
     slug_words(slug).filter(|word| !is_among(word, &ARTICLES)).map(words::stem)
 }
 
-/// Equal for any two links that the guards could pass.
-pub fn key(link: &Link) -> Option<u64> {
-    let (parent, slug) = link.parent_and_slug();
-    let fold = |hash: u64, bytes: &[u8]| {
-        bytes.iter().fold(hash ^ 0xFF, |hash, byte| hash.wrapping_mul(31).wrapping_add(u64::from(byte | 0x20)))
-    };
-    (!slug.is_empty())
-        .then(|| link::hash((link.site(), link.query(), stems(slug).fold(fold(0, parent.as_bytes()), fold))))
+/// Equal for any two links that the guards could pass. It skips separators and the letters of
+/// plurals and articles wherever they are, which is coarser than the guards and needs no branch.
+pub fn key(link: Link) -> Option<u64> {
+    static TURNS: LazyLock<[u8; 256]> = LazyLock::new(|| {
+        std::array::from_fn(|byte| if b"-_ santhe".contains(&(byte as u8).to_ascii_lowercase()) { 0 } else { 5 })
+    });
+    let turns = &*TURNS;
+    let letters = link.path().bytes().fold(0, |letters: u64, byte| {
+        let turn = turns[usize::from(byte)];
+        letters.rotate_left(turn.into()) ^ (u64::from(byte | 0x20) * u64::from(turn))
+    });
+    (!link.path().is_empty()).then(|| hash((link.site(), link.query(), letters)))
 }
 
 /// The guarded rule: alike slugs, with nothing to tell the pages apart.
@@ -61,7 +70,7 @@ pub fn is_same_page(a: &Page, b: &Page, threshold: f64, rules: &Rules) -> bool {
         && word_count == slug_words(slug_b).count()
         && slug_words(slug_a).zip(slug_words(slug_b)).take(word_count - 1).all(|(a, b)| a.eq_ignore_ascii_case(b))
         && !slug_words(slug_a).take(1).any(|word| is_among(word, &OPERATIONS))
-        && !links.iter().any(|link| link.has_site_id() || rules.is_kind(link, PageKind::Named));
+        && !links.iter().any(|link| link.has_site_id() || link.is_kind(PageKind::Named, rules));
     let titles_allow =
         if is_phrase { !words::clearly_differ(a.title, b.title) } else { !a.title.is_empty() && a.title == b.title };
     titles_allow && likeness(slug_a, slug_b) > threshold

@@ -80,6 +80,14 @@ fn a_repost_needs_both_the_title_and_the_text() {
     assert!(!is_repost(english, "reddit.com/r/city/comments/abc123/tram", HEADLINE, STORY));
     assert!(!is_repost(english, "a.org/archive/other", HEADLINE, STORY));
     assert!(!is_repost(english, "b.org", HEADLINE, STORY));
+    assert!(!is_repost(english, "bbs.b.org/1", HEADLINE, STORY));
+    let ending = |own| format!("{STORY}. {own}");
+    assert!(!is_repost(
+        (HEADLINE, &ending("Work begins in May next year")),
+        "b.org/1",
+        HEADLINE,
+        &ending("Here is why I think it is wrong")
+    ));
     let on_site = |page| format!("{page} | The Place to Learn All About Trams");
     assert!(!is_repost((&on_site("Plans"), STORY), "b.org/1", &on_site("Our Story"), STORY));
     let priced = |price| format!("Gold closed in London on this day at {price} dollars an ounce. {STORY}");

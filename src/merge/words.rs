@@ -4,6 +4,8 @@ use crate::types::text::{first_bytes, is_han};
 
 /// Only this much of a title is read, so that an outsize one costs no more than another.
 pub const TITLE_BYTES: usize = 300;
+/// The tags that engines highlight with.
+pub const HIGHLIGHTS: [&str; 6] = ["<em>", "</em>", "<b>", "</b>", "<strong>", "</strong>"];
 
 /// A run of letters and digits, or one Chinese character.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -19,9 +21,8 @@ pub fn weight(words: &[Word]) -> usize {
     words.iter().map(|word| usize::from(word.weight)).sum()
 }
 
-/// The words of a text, skipping the tags that engines highlight with.
+/// The words of a text, without its highlighting.
 pub fn words(text: &str) -> impl Iterator<Item = Word> {
-    const HIGHLIGHTS: [&str; 6] = ["<em>", "</em>", "<b>", "</b>", "<strong>", "</strong>"];
     let mix = |hash: u64, c: char| (hash ^ u64::from(c)).wrapping_mul(0x0000_0100_0000_01B3);
     let mut chars = text.chars();
     std::iter::from_fn(move || {
@@ -53,6 +54,12 @@ pub fn words(text: &str) -> impl Iterator<Item = Word> {
             }
         }
     })
+}
+
+pub fn collected(text: &str) -> Vec<Word> {
+    let mut all = Vec::with_capacity(text.len() / 3 + 1);
+    all.extend(words(text));
+    all
 }
 
 /// A word without its plural ending. Short words and those with digits are names, and stay.

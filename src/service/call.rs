@@ -27,7 +27,9 @@ pub struct Call {
     pub span: Span,
     /// `None` with `no_cache`.
     key: Option<Key>,
-    lifetime: Duration,
+    query: String,
+    /// Judged from the query when the first list is written, unless it was given.
+    lifetime: Option<Duration>,
     max_age: Duration,
     options: Arc<Options>,
     started: Instant,
@@ -58,12 +60,11 @@ impl Call {
         let answer_by = caller
             .deadline
             .map(|deadline| deadline - DEADLINE_MARGIN.min(deadline.saturating_duration_since(started) / 5));
-        let classifier = &service.classifier;
         let mut call = Self {
             service: Arc::clone(service),
             span: caller.span.clone(),
-            lifetime: ttl
-                .unwrap_or_else(|| classifier.lifetime(freshness.unwrap_or_else(|| classifier.freshness(&query)))),
+            lifetime: ttl.or(freshness.map(|freshness| service.classifier.lifetime(freshness))),
+            query,
             max_age: max_age.unwrap_or(Duration::MAX),
             options: Arc::new(options),
             started,
@@ -208,11 +209,12 @@ impl Call {
         }
     }
 
-    async fn publish(&self, engine: Engine, body: Body, span: &Span) {
-        let Service { cache, metrics, .. } = &*self.service;
+    async fn publish(&mut self, engine: Engine, body: Body, span: &Span) {
+        let Service { cache, metrics, classifier, .. } = &*self.service;
         metrics.engine_arrived(&engine, self.started.elapsed());
         if let Some(key) = &self.key {
-            cache.write(key, cache.record(engine, body, self.lifetime, span)).await;
+            let lifetime = *self.lifetime.get_or_insert_with(|| classifier.lifetime(classifier.freshness(&self.query)));
+            cache.write(key, cache.record(engine, body, lifetime, span)).await;
         }
     }
 

@@ -1,6 +1,10 @@
 //! Engine names: an open set, matched without regard to case.
 
-use std::{cmp::Ordering, fmt, sync::Arc};
+use std::{
+    cmp::Ordering,
+    fmt,
+    sync::{Arc, LazyLock},
+};
 
 use serde::{Deserialize, Deserializer, de};
 
@@ -24,18 +28,26 @@ struct Name {
 impl Engine {
     /// Reads a caller's spelling of a name; an error blames `field`.
     pub fn parse(name: &str, field: &str) -> Result<Self> {
+        static SHARED: LazyLock<[Engine; KNOWN.len()]> = LazyLock::new(|| KNOWN.map(Engine::new));
         let name = name.trim();
+        if let Some(known) = KNOWN.iter().position(|known| known.eq_ignore_ascii_case(name)) {
+            return Ok(SHARED[known].clone());
+        }
         if name.is_empty() || name.starts_with(':') || name.len() > MAX_NAME_BYTES || name.contains(char::is_control) {
             let rule =
                 format!("an engine name is 1 to {MAX_NAME_BYTES} bytes of printable text, such as Exa or Brave:news");
             return Err(Error::invalid(field, rule));
         }
+        Ok(Self::new(name))
+    }
+
+    fn new(name: &str) -> Self {
         let key = name.to_lowercase();
         let (base, variant) = key.split_at(key.find(':').unwrap_or(key.len()));
         let known = KNOWN.iter().position(|known| known.eq_ignore_ascii_case(base));
         let printed = known.map_or_else(|| name.to_owned(), |index| [KNOWN[index], variant].concat());
         let order = known.unwrap_or(KNOWN.len());
-        Ok(Self(Arc::new(Name { order, key, printed })))
+        Self(Arc::new(Name { order, key, printed }))
     }
 
     pub fn name(&self) -> &str {
@@ -55,7 +67,7 @@ impl Engine {
 
 impl PartialEq for Engine {
     fn eq(&self, other: &Self) -> bool {
-        self.key() == other.key()
+        self.0.order == other.0.order && (Arc::ptr_eq(&self.0, &other.0) || self.key() == other.key())
     }
 }
 

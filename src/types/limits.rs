@@ -17,7 +17,8 @@ pub struct Limits {
     pub url_bytes: usize,
     message_bytes: usize,
     message_values: usize,
-    call_bytes: usize,
+    /// A list's text is indexed in 32 bits.
+    call_bytes: u32,
     pub reply_bytes: usize,
     results_per_engine: usize,
     results_per_call: usize,
@@ -40,7 +41,7 @@ impl Default for Limits {
             url_bytes: 8 * KIB,
             message_bytes: 4 * MIB,
             message_values: 100_000,
-            call_bytes: 32 * MIB,
+            call_bytes: 32 * MIB as u32,
             reply_bytes: 4 * MIB,
             results_per_engine: 1_000,
             results_per_call: 5_000,
@@ -63,9 +64,13 @@ macro_rules! named_limits {
 }
 
 impl Limits {
-    named_limits!(Limit::new: query_bytes, scope_bytes, message_bytes, message_values, call_bytes);
+    named_limits!(Limit::new: query_bytes, scope_bytes, message_bytes, message_values);
     named_limits!(Limit::new: results_per_engine, results_per_call, engines_per_call);
     named_limits!(Limit::of_time: silent_stream_seconds, wait_seconds, ttl_seconds);
+
+    pub fn call_bytes(&self) -> Limit {
+        Limit::new("call_bytes", self.call_bytes as usize)
+    }
 
     pub fn open_streams(&self) -> Limit {
         Limit::new("open_streams", self.open_streams as usize)

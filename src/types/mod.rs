@@ -7,7 +7,11 @@ mod limits;
 mod memory;
 pub mod text;
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{
+    collections::BTreeMap,
+    hash::BuildHasher,
+    sync::{Arc, LazyLock},
+};
 
 pub use engine::Engine;
 pub use error::{Error, Limit, Result};
@@ -26,15 +30,18 @@ pub struct SearchResult {
 }
 
 impl SearchResult {
-    /// The memory that this result owns, with the allocator's rounding guessed at.
+    /// The memory that this result owns.
     pub fn heap_bytes(&self) -> usize {
+        [&self.url, &self.title, &self.snippet, &self.content].iter().map(|text| text.capacity()).sum::<usize>()
+            + self.metadata_bytes()
+    }
+
+    pub fn metadata_bytes(&self) -> usize {
         // A B-tree's first node has room for eleven pairs, however few it holds.
         const MAP_NODE: usize = 640;
         const MAP_PAIR: usize = 128;
-        let texts = [&self.url, &self.title, &self.snippet, &self.content];
         let pairs = self.metadata.iter().map(|(key, value)| MAP_PAIR + key.len() + value.len());
-        let bytes = texts.iter().map(|text| text.capacity()).chain(pairs).sum::<usize>();
-        bytes + bytes / 8 + if self.metadata.is_empty() { 0 } else { MAP_NODE }
+        if self.metadata.is_empty() { 0 } else { MAP_NODE + pairs.sum::<usize>() }
     }
 }
 
@@ -51,6 +58,12 @@ impl Tenant {
     pub fn name(&self) -> &str {
         &self.0
     }
+}
+
+/// Hashes alike throughout one process, with a seed that callers cannot know.
+pub fn hash(value: impl std::hash::Hash) -> u64 {
+    static STATE: LazyLock<foldhash::quality::RandomState> = LazyLock::new(Default::default);
+    STATE.hash_one(value)
 }
 
 /// A count as it goes on the wire.
