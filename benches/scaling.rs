@@ -19,7 +19,7 @@ include!("common/pure.rs");
 static ALLOCATOR: cap::Cap<mimalloc::MiMalloc> = cap::Cap::new(mimalloc::MiMalloc, usize::MAX);
 
 const SIZES: [usize; 3] = [50, 500, 5_000];
-const PASSES: usize = 9;
+const PASSES: usize = 15;
 
 type Spoil = fn(&mut SearchResult, usize, &mut fastrand::Rng);
 
@@ -53,9 +53,10 @@ const INPUTS: [(&str, Spoil); 6] = [
     }),
 ];
 
-/// The seconds of one run, in the best pass, and the bytes that one run allocates in all.
-fn measure<T: Clone, R>(inputs: &[T], run: impl Fn(T) -> R) -> (f64, f64) {
-    let pass = || {
+/// For each size, the seconds of one run in its best pass, and the bytes that one run allocates in
+/// all. The sizes take turns, so that a busy spell of the machine falls on all of them.
+fn measure<T: Clone, R>(sizes: [Vec<T>; 3], run: impl Fn(T) -> R) -> [(f64, f64); 3] {
+    let pass = |inputs: &Vec<T>| {
         let each = inputs.iter().map(|input| {
             let input = input.clone();
             let (allocated, started) = (ALLOCATOR.total_allocated(), Instant::now());
@@ -64,7 +65,8 @@ fn measure<T: Clone, R>(inputs: &[T], run: impl Fn(T) -> R) -> (f64, f64) {
         });
         each.fold((0.0, 0.0), |sum, one| (sum.0 + one.0 / inputs.len() as f64, sum.1 + one.1 / inputs.len() as f64))
     };
-    (0..PASSES).map(|_| pass()).min_by(|a, b| a.0.total_cmp(&b.0)).unwrap()
+    let passes: Vec<_> = (0..PASSES).map(|_| sizes.each_ref().map(pass)).collect();
+    [0, 1, 2].map(|size| passes.iter().map(|pass| pass[size]).min_by(|a, b| a.0.total_cmp(&b.0)).unwrap())
 }
 
 fn report(name: &str, [small, medium, large]: [(f64, f64); 3]) {
@@ -78,7 +80,7 @@ fn main() {
     for (name, spoil) in INPUTS {
         for similarity_mode in [SimilarityMode::Guarded, SimilarityMode::Slug, SimilarityMode::Off] {
             let options = GivenOptions { similarity_mode, max_per_domain: Some(0), ..Default::default() };
-            let measured = SIZES.map(|size| {
+            let inputs = SIZES.map(|size| {
                 let spoilt = |seed| {
                     let (mut lists, rng) = (corpus::lists(seed, size), &mut fastrand::Rng::with_seed(seed));
                     lists
@@ -88,9 +90,9 @@ fn main() {
                         .for_each(|(at, result)| spoil(result, at, rng));
                     lists
                 };
-                let inputs: Vec<_> = (0..(10_000 / size) as u64).map(spoilt).collect();
-                measure(&inputs, |lists| merged(lists, options.clone()))
+                (0..(10_000 / size) as u64).map(spoilt).collect()
             });
+            let measured = measure(inputs, |lists| merged(lists, options.clone()));
             report(&format!("{name}, {similarity_mode:?}").to_lowercase(), measured);
         }
     }
@@ -100,11 +102,10 @@ fn main() {
     for piece in ["Title: x\n\n", "Description: x\n", "## x\n\n", "data: {\n", "\n"] {
         let opening =
             if piece.starts_with(['T', 'D', '\n']) { "Title: T\nURL: https://a.org\nAuthor: A\n" } else { "" };
-        let measured = [40_000, 400_000, 4_000_000].map(|size| {
-            let reply = format!("{opening}{}.", piece.repeat(size / piece.len()));
-            measure(&[reply], |reply| {
-                responses::Reader::new(&limits, jiff::Timestamp::UNIX_EPOCH).reply(&engine, &reply)
-            })
+        let replies =
+            [40_000, 400_000, 4_000_000].map(|size| vec![format!("{opening}{}.", piece.repeat(size / piece.len()))]);
+        let measured = measure(replies, |reply| {
+            responses::Reader::new(&limits, jiff::Timestamp::UNIX_EPOCH).reply(&engine, &reply)
         });
         report(&format!("{piece:?}"), measured);
     }

@@ -132,7 +132,8 @@ pub fn encode(record: &Record) -> Vec<u8> {
         lifetime_ms: record.lifetime.as_millis() as u64,
         results: results
             .map(|SearchResult { url, title, snippet, content, published_at, metadata }| {
-                let published_at = published_at.map(|time| std::time::SystemTime::from(time).into());
+                let published_at =
+                    published_at.and_then(|time| std::time::SystemTime::try_from(time).ok()).map(Into::into);
                 StoredResult { url, title, snippet, content, published_at, metadata }
             })
             .collect(),

@@ -206,7 +206,7 @@ fn merged_result(result: MergedResult) -> pb::MergedResult {
         title: present(result.title),
         snippet: present(result.snippet),
         content: present(result.content),
-        published_at: result.published_at.map(|time| std::time::SystemTime::from(time).into()),
+        published_at: result.published_at.and_then(|time| std::time::SystemTime::try_from(time).ok()).map(Into::into),
         metadata: result.metadata,
         canonical_url: result.canonical_url,
         domain: result.domain,

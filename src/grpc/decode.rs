@@ -22,6 +22,8 @@ use crate::{
     types::{Charge, Error},
 };
 
+const SMALL_MESSAGE_BYTES: usize = 16 << 10;
+
 /// The fields of a message that are messages with repeated fields of their own.
 pub struct Layout {
     nested: &'static [(u32, Layout)],
@@ -98,10 +100,13 @@ impl<T: Inbound> Decoder for Bounded<T> {
         self.call_bytes += size;
         limits.call_bytes().check(self.call_bytes)?;
         self.inflated.iter_mut().try_for_each(|charge| charge.grow(size))?;
-        let mut census = Census::default();
-        census.count(buffer.chunk(), &T::LAYOUT).map_err(malformed)?;
-        limits.results_per_engine().check(census.results)?;
-        limits.message_values().check(census.values)?;
+        // Every value takes two bytes or more, so a small message cannot hold many.
+        if size > SMALL_MESSAGE_BYTES || limits.message_values().check(size / 2).is_err() {
+            let mut census = Census::default();
+            census.count(buffer.chunk(), &T::LAYOUT).map_err(malformed)?;
+            limits.results_per_engine().check(census.results)?;
+            limits.message_values().check(census.values)?;
+        }
         let message = T::decode(buffer.chunk()).map_err(malformed)?;
         buffer.advance(size);
         Ok(Some(message))

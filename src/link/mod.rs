@@ -5,6 +5,7 @@
 
 mod marks;
 mod parts;
+mod pattern;
 mod rules;
 mod spelling;
 mod table;

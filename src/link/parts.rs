@@ -24,10 +24,11 @@ pub struct Parts<'a> {
 }
 
 /// One piece of a query between ampersands. It need not be `name=value`.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 pub struct Param<'a> {
     pub text: &'a str,
     pub name: &'a str,
+    pub decoded_name: Cow<'a, str>,
     pub value: &'a str,
 }
 
@@ -35,7 +36,8 @@ impl<'a> Param<'a> {
     fn new(text: &'a str) -> Self {
         let (name, value) = text.split_once('=').unwrap_or((text, ""));
         // A link lifted from HTML may still say `&amp;`.
-        Self { text, name: name.trim_start_matches("amp;"), value }
+        let name = name.trim_start_matches("amp;");
+        Self { text, name, decoded_name: percent_encoding::percent_decode_str(name).decode_utf8_lossy(), value }
     }
 }
 
@@ -59,9 +61,11 @@ pub fn with_scheme(given: &str) -> Option<Cow<'_, str>> {
 
 /// The text after `http://` or `https://`, and whether it was the latter.
 fn after_scheme(text: &str) -> Option<(&str, bool)> {
-    let after =
-        |scheme: &str| text.split_at_checked(scheme.len()).filter(|(start, _)| start.eq_ignore_ascii_case(scheme));
-    after("https://").map(|(_, rest)| (rest, true)).or_else(|| after("http://").map(|(_, rest)| (rest, false)))
+    if let Some(rest) = text.strip_prefix("https://") {
+        return Some((rest, true));
+    }
+    let (scheme, rest) = text.split_once("://")?;
+    ["http", "https"].iter().position(|known| scheme.eq_ignore_ascii_case(known)).map(|at| (rest, at == 1))
 }
 
 /// A host name as links hold it: lower-case ASCII with no final dot.

@@ -1,15 +1,12 @@
 //! The compiled URL rules, found by host.
 
 use foldhash::{HashMap, HashSet};
-use regex::bytes::Regex;
 
 use super::{
     parts::{Param, Parts},
+    pattern::{Pattern, passes},
     spelling::{self, Spelling},
-    table::{
-        Alias, BUILT_IN, BuiltInName, HostPattern, Kind, Name, PageKind, Pattern, Settings, Site, Tracker, Wrapper,
-        passes,
-    },
+    table::{Alias, BUILT_IN, BuiltInName, HostPattern, Kind, Name, PageKind, Settings, Site, Tracker, Wrapper},
     template::Values,
 };
 
@@ -29,7 +26,7 @@ pub struct Rules {
     /// The key labels of the hosts that any wrapper, alias or site rule names.
     labels: HashSet<String>,
     /// The paths of all site rules that apply on any host, so that most links need one search.
-    any_host_paths: Regex,
+    any_host_paths: Pattern,
 }
 
 trait Rule {
@@ -98,8 +95,6 @@ impl Rules {
         let built_in = &*BUILT_IN;
         let mut names = Vec::new();
         let sites = ByHost::new(&own.site, &built_in.site, &own.disable, &mut names);
-        let paths: Vec<_> =
-            sites.on_any_host().map(|(_, site)| format!("(?:{})", without_group_names(site.path.0.as_str()))).collect();
         let trackers = ByHost::new(&own.tracker, &built_in.tracker, &own.disable, &mut names);
         let wrappers = ByHost::new(&own.wrapper, &built_in.wrapper, &own.disable, &mut names);
         let aliases = ByHost::new(&own.alias, &built_in.alias, &own.disable, &mut names);
@@ -112,7 +107,7 @@ impl Rules {
                 .chain(sites.by_label.keys())
                 .cloned()
                 .collect(),
-            any_host_paths: Pattern::try_from(paths.join("|")).map_err(|error| error.to_string())?.0,
+            any_host_paths: Pattern::any_of(sites.on_any_host().map(|(_, site)| &site.path))?,
             trackers,
             wrappers,
             aliases,
@@ -151,10 +146,8 @@ impl Rules {
     fn unwrap_once(&self, parts: &Parts) -> Option<(RuleId, String)> {
         let host = spelling::host(parts, &mut Spelling::default());
         self.wrappers.naming(&host).find_map(|(id, wrapper)| {
-            let captures = match &wrapper.path {
-                Some(path) => Some(path.0.captures(parts.path.as_bytes())?),
-                None => None,
-            };
+            passes(&parts.path, wrapper.path.as_ref(), None).then_some(())?;
+            let captures = wrapper.path.as_ref().and_then(|path| path.0.captures(parts.path.as_bytes()));
             let values = Values { host: &host, captures, params: &parts.params() };
             let mut targets = wrapper.targets.iter().filter_map(|target| Some(target.fill(&values)?.trim().to_owned()));
             Some((*id, targets.find(|target| Parts::new(target).is_some())?))
@@ -200,8 +193,7 @@ impl Rules {
             let values = Values { host, captures: site.path.0.captures(path.as_bytes()), params };
             Some((*id, site, site.page.fill(&values)?))
         };
-        let on_any_host =
-            || self.any_host_paths.is_match(path.as_bytes()).then(|| self.sites.on_any_host().find_map(apply))?;
+        let on_any_host = || self.any_host_paths.matches(path).then(|| self.sites.on_any_host().find_map(apply))?;
         may_be_named.then(|| self.sites.naming(host).find_map(apply)).flatten().or_else(on_any_host)
     }
 
@@ -217,12 +209,4 @@ impl Rules {
 
 fn labels(host: &str) -> impl Iterator<Item = &str> {
     host.split(['.'])
-}
-
-/// Patterns can be joined only if no two groups share a name.
-fn without_group_names(pattern: &str) -> String {
-    let pattern = pattern.replace("(?P<", "(?<");
-    let mut pieces = pattern.split("(?<");
-    let first = pieces.next().unwrap_or_default().to_owned();
-    pieces.fold(first, |joined, piece| joined + "(?:" + piece.split_once('>').map_or(piece, |(_, rest)| rest))
 }

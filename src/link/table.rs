@@ -3,11 +3,11 @@
 
 use std::sync::LazyLock;
 
-use regex::bytes::{Regex, RegexBuilder};
 use serde::{Deserialize, Deserializer, de};
 
 use super::{
     parts::{Param, domain_name},
+    pattern::{Pattern, passes},
     template::Template,
 };
 
@@ -140,25 +140,6 @@ impl TryFrom<String> for BuiltInName {
     }
 }
 
-#[derive(Clone, Debug, Deserialize)]
-#[serde(try_from = "String")]
-pub struct Pattern(pub Regex);
-
-impl TryFrom<String> for Pattern {
-    type Error = regex::Error;
-
-    fn try_from(pattern: String) -> Result<Self, regex::Error> {
-        // Ids are ASCII, and matching by character makes a pattern far larger and slower.
-        RegexBuilder::new(&pattern).unicode(false).build().map(Self)
-    }
-}
-
-/// Whether `text` passes a rule's optional `path` and `unless`.
-pub fn passes(text: &str, wanted: Option<&Pattern>, unless: Option<&Pattern>) -> bool {
-    wanted.is_none_or(|wanted| wanted.0.is_match(text.as_bytes()))
-        && !unless.is_some_and(|unless| unless.0.is_match(text.as_bytes()))
-}
-
 /// `example.com`, `*.example.com` for it and its subdomains, or `example.*` under any country.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(try_from = "String")]
@@ -225,13 +206,13 @@ impl TryFrom<String> for ParamPattern {
 }
 
 fn any_matches(patterns: &[ParamPattern], param: &Param) -> bool {
-    let given = percent_encoding::percent_decode_str(param.name).decode_utf8_lossy();
+    let given = &param.decoded_name;
     patterns.iter().any(|pattern| match pattern {
         ParamPattern::Name(name) => given.eq_ignore_ascii_case(name),
         ParamPattern::Prefix(prefix) => {
             given.get(..prefix.len()).is_some_and(|start| start.eq_ignore_ascii_case(prefix))
         }
-        ParamPattern::Pair(pair) => param.text == pair || given == *pair,
+        ParamPattern::Pair(pair) => param.text == pair || given == pair,
     })
 }
 

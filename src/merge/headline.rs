@@ -13,7 +13,7 @@ const KEY_LETTERS: usize = 16;
 
 /// The parts of a title between separators, without leading tags such as `[PDF]`.
 pub fn segments(title: &str) -> impl Iterator<Item = &str> {
-    let title = first_bytes(title, TITLE_BYTES).trim();
+    let title = first_bytes(title, TITLE_BYTES).trim_ascii();
     let tagged = [('[', ']'), ('【', '】'), ('(', ')')]
         .iter()
         .find_map(|&(open, close)| title.strip_prefix(open)?.split_once(close));
@@ -45,28 +45,33 @@ pub fn of(title: &str) -> Option<&str> {
 
 /// Hashes of a headline's start and end: engines cut the end, and sites put labels at the start.
 pub fn keys(title: &str) -> Option<[u64; 2]> {
-    let keys = |headline: &str| [key(headline.chars()), key(headline.chars().rev())];
     let headline = of(title)?;
     if memchr::memchr(b'<', headline.as_bytes()).is_none() {
-        return Some(keys(headline));
+        return Some(keys_of_plain(headline));
     }
-    Some(keys(&HIGHLIGHTS.iter().fold(headline.to_owned(), |plain, tag| plain.replace(tag, ""))))
+    Some(keys_of_plain(&HIGHLIGHTS.iter().fold(headline.to_owned(), |plain, tag| plain.replace(tag, ""))))
 }
 
-fn key(chars: impl Iterator<Item = char>) -> u64 {
-    let (mut letters, mut count) = (0_u64, 0);
-    for c in chars {
-        // Arithmetic in place of a branch, which every space would mispredict.
-        let weight = if c.is_ascii() {
-            u32::from(c.is_ascii_alphanumeric())
-        } else {
-            2 * u32::from(is_han(c) || c.is_alphanumeric())
-        };
-        letters = letters.rotate_left(7 * weight) ^ u64::from((u32::from(c) | 0x20) * weight);
-        count += weight as usize;
+fn keys_of_plain(headline: &str) -> [u64; 2] {
+    // This gives what the lines below would, without decoding characters.
+    if headline.is_ascii() {
+        let letters = || headline.bytes().filter(u8::is_ascii_alphanumeric).map(|byte| (byte.into(), 1));
+        return [key(letters()), key(letters().rev())];
+    }
+    let letters = || {
+        headline.chars().filter(|&c| is_han(c) || c.is_alphanumeric()).map(|c| (c.into(), 1 + usize::from(is_han(c))))
+    };
+    [key(letters()), key(letters().rev())]
+}
+
+fn key(letters: impl Iterator<Item = (u32, usize)>) -> u64 {
+    let (mut folded, mut count) = (0_u64, 0);
+    for (letter, weight) in letters {
+        folded = folded.rotate_left(7) ^ u64::from(letter | 0x20);
+        count += weight;
         if count >= KEY_LETTERS {
             break;
         }
     }
-    hash(letters)
+    hash(folded)
 }

@@ -55,12 +55,12 @@ impl List {
         for SearchResult { url, title, snippet, content, published_at, metadata } in results {
             let marks = (url.len() <= limits.url_bytes).then(|| Marks::read(&url, rules, &mut text)).flatten();
             let link = marks.as_ref().map(|marks| Link::new(&text, marks));
-            let (slug_key, title_faults) = (link.and_then(slug::key), title_faults(title.trim(), link));
+            let (slug_key, title_faults) = (link.and_then(slug::key), title_faults(title.trim_ascii(), link));
             let bounds = ["", &url, &title, &snippet, &content].map(|field| {
                 text.push_str(field);
                 text.len() as u32
             });
-            let snippet_merit = snippet.trim().len().min(AMPLE_SNIPPET_BYTES) as u16;
+            let snippet_merit = snippet.trim_ascii().len().min(AMPLE_SNIPPET_BYTES) as u16;
             rows.push(Row {
                 bounds,
                 marks,

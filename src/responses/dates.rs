@@ -5,12 +5,12 @@ use jiff::{
     Span, Timestamp,
     civil::{Date, DateTime},
     fmt::rfc2822,
-    tz::{Offset, TimeZone},
+    tz::Offset,
 };
 use serde_json::Value;
 
 const LONGEST_DATE: usize = 64;
-const DAY_FORMATS: [&str; 9] = [
+const DAY_FORMATS: [&str; 10] = [
     "%B %d, %Y",
     "%b %d, %Y",
     "%b. %d, %Y",
@@ -20,6 +20,7 @@ const DAY_FORMATS: [&str; 9] = [
     "%Y/%m/%d",
     "%Y.%m.%d",
     "%Y-%m-%d",
+    "%d.%m.%Y",
 ];
 const CHINESE_UNITS: [(&str, &str); 6] = [
     ("分钟前", "minutes"),
@@ -52,11 +53,26 @@ pub fn parse(text: &str, now: Timestamp) -> Option<Timestamp> {
     let found = (text.parse().ok())
         .or_else(|| in_utc(text.parse().ok()?))
         .or_else(|| in_utc(DAY_FORMATS.iter().find_map(|format| Date::strptime(format, text).ok())?.into()))
+        .or_else(|| match with_day_or_month_first(text) {
+            [Some(one), Some(other)] if one != other => None,
+            [day_first, month_first] => in_utc(day_first.or(month_first)?.into()),
+        })
         .or_else(|| Some(rfc2822::parse(text).ok()?.timestamp()))
         .or_else(|| in_beijing(&DateTime::strptime("%Y年%m月%d日 %H:%M", text).ok()?.to_string()))
         .or_else(|| in_utc(ago(text, now)?));
     // Protobuf has no year before 1, and none before 1000 is a real publication date.
     found.filter(|time| Offset::UTC.to_datetime(*time).year() >= 1000)
+}
+
+fn with_day_or_month_first(text: &str) -> [Option<Date>; 2] {
+    ["%d/%m/%Y", "%m/%d/%Y"].map(|format| Date::strptime(format, text.trim().replace('-', "/")).ok())
+}
+
+/// Says why a date was left out, if that is because it could mean two days.
+pub fn ambiguity(value: &Value) -> Option<String> {
+    let text = value.as_str().filter(|text| text.len() <= LONGEST_DATE)?;
+    matches!(with_day_or_month_first(text), [Some(_), Some(_)])
+        .then(|| format!("{text} could be day or month first; write it as YYYY-MM-DD"))
 }
 
 fn in_beijing(text: &str) -> Option<Timestamp> {
@@ -70,7 +86,7 @@ fn ago(text: &str, now: Timestamp) -> Option<DateTime> {
         .find_map(|(unit, english)| Some(format!("{} {english} ago", text.strip_suffix(unit)?.trim())));
     let span: Span =
         chinese.unwrap_or_else(|| text.to_lowercase()).parse().ok().filter(|span: &Span| span.is_negative())?;
-    let then = now.to_zoned(TimeZone::UTC).checked_add(span).ok()?.datetime();
+    let then = Offset::UTC.to_datetime(now).checked_add(span).ok()?;
     let is_within_a_day = span.get_hours() != 0 || span.get_minutes() != 0 || span.get_seconds() != 0;
     Some(if is_within_a_day { then.date().at(then.hour(), then.minute(), 0, 0) } else { then.start_of_day() })
 }

@@ -77,6 +77,10 @@ impl Reader<'_> {
                 .filter_map(|(key, value)| Some((key.clone(), scalar(value)?)))
                 .collect(),
         };
+        if result.published_at.is_none() {
+            let ambiguity = fields.date.iter().find_map(|key| dates::ambiguity(item.get(key)?));
+            result.metadata.extend(ambiguity.map(|cause| ("date_not_read".into(), cause)));
+        }
         // Brave's items keep their markup when a caller lifts them out of the reply.
         let is_brave_web = item["type"] == "search_result"
             || !fields.tidy && item.get("extra_snippets").is_some() && item.get("age").is_none();

@@ -137,12 +137,16 @@ fn dates_are_read_in_each_spelling_and_never_cost_a_result() {
         ("age", json!("2 days ago"), Some("2026-03-08T00:00:00Z")),
         ("date", json!("3小时前"), Some("2026-03-10T09:00:00Z")),
         ("date", json!(1_738_540_800), Some("2025-02-03T00:00:00Z")),
+        ("date", json!("03.02.2025"), Some("2025-02-03T00:00:00Z")),
+        ("date", json!("13/02/2025"), Some("2025-02-13T00:00:00Z")),
+        ("date", json!("02-13-2025"), Some("2025-02-13T00:00:00Z")),
         ("date", json!("02/03/2025"), None),
         ("date", json!("99999999 years ago"), None),
         ("date", json!({}), None),
     ] {
         let result = read(json!([{ "url": "a.org", key: given }])).unwrap().remove(0);
         assert_eq!(result.published_at.map(|time| time.to_string()).as_deref(), expected, "{given}");
+        assert_eq!(result.metadata.contains_key("date_not_read"), given == "02/03/2025");
     }
     let crawled = json!({ "webPages": { "value": [{ "url": "a.org", "dateLastCrawled": "2025-02-03T08:00:00Z" }] } });
     assert_eq!(read(crawled).unwrap()[0].published_at, "2025-02-03T00:00:00Z".parse().ok());

@@ -1,0 +1,64 @@
+//! The regular expressions of URL rules.
+
+use regex::bytes::Regex;
+use regex_syntax::{
+    ParserBuilder,
+    hir::{Capture, Hir, HirKind, Repetition},
+};
+use serde::Deserialize;
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(try_from = "String")]
+pub struct Pattern(pub Regex);
+
+impl TryFrom<String> for Pattern {
+    type Error = String;
+
+    fn try_from(pattern: String) -> Result<Self, String> {
+        Self::compile(&without_groups(parse(&pattern)?, false))
+    }
+}
+
+impl Pattern {
+    /// Matches whatever any of `patterns` does, in one search.
+    pub fn any_of<'a>(patterns: impl Iterator<Item = &'a Self>) -> Result<Self, String> {
+        let choices = patterns.map(|pattern| Ok(without_groups(parse(pattern.0.as_str())?, true)));
+        Self::compile(&Hir::alternation(choices.collect::<Result<_, String>>()?))
+    }
+
+    fn compile(syntax: &Hir) -> Result<Self, String> {
+        Regex::new(&syntax.to_string()).map(Self).map_err(|error| error.to_string())
+    }
+
+    pub fn matches(&self, text: &str) -> bool {
+        self.0.is_match(text.as_bytes())
+    }
+}
+
+/// Whether `text` passes a rule's optional `path` and `unless`.
+pub fn passes(text: &str, wanted: Option<&Pattern>, unless: Option<&Pattern>) -> bool {
+    wanted.is_none_or(|wanted| wanted.matches(text)) && !unless.is_some_and(|unless| unless.matches(text))
+}
+
+/// Ids are ASCII, and matching by character makes a pattern far larger and slower.
+fn parse(pattern: &str) -> Result<Hir, String> {
+    ParserBuilder::new().unicode(false).utf8(false).build().parse(pattern).map_err(|error| error.to_string())
+}
+
+/// Only a named group is ever read, and capturing the others would slow every match.
+fn without_groups(syntax: Hir, even_named: bool) -> Hir {
+    if syntax.properties().explicit_captures_len() == 0 {
+        return syntax;
+    }
+    let inner = |sub: Hir| without_groups(sub, even_named);
+    match syntax.into_kind() {
+        HirKind::Capture(group) if even_named || group.name.is_none() => inner(*group.sub),
+        HirKind::Capture(group) => Hir::capture(Capture { sub: inner(*group.sub).into(), ..group }),
+        HirKind::Repetition(repeated) => Hir::repetition(Repetition { sub: inner(*repeated.sub).into(), ..repeated }),
+        HirKind::Concat(parts) => Hir::concat(parts.into_iter().map(inner).collect()),
+        HirKind::Alternation(choices) => Hir::alternation(choices.into_iter().map(inner).collect()),
+        HirKind::Empty | HirKind::Literal(_) | HirKind::Class(_) | HirKind::Look(_) => {
+            unreachable!("these hold no group")
+        }
+    }
+}
