@@ -93,7 +93,10 @@ impl Local {
             if is_current {
                 entry.records.retain(|known| !known.is_outdated_by(record.slot(), record.stamp));
                 if entry.records.len() >= MAX_RECORDS_PER_ENTRY {
-                    entry.records.remove(0);
+                    // The first to expire goes, which is a failure if there is one.
+                    let now = Instant::now();
+                    entry.records.sort_by_key(|known| std::cmp::Reverse(known.time_left(now)));
+                    entry.records.pop();
                 }
                 entry.records.extend(fits.then(|| Arc::clone(record)));
                 entry.last_use = self.uses.fetch_add(1, Relaxed).into();

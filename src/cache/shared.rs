@@ -172,6 +172,8 @@ impl Shared {
         loop {
             let connect = async {
                 let (mut store, events) = Store::connect(&self.client, self.timeout, self.sender).await?;
+                // A server that refuses scripts should count as down, rather than come and go.
+                store.read(&Key::new(&Tenant::default(), "", ""), &[]).await?;
                 Ok((store.epoch(self.local.clock.tick()).await?, store, events))
             };
             match time::timeout(CONNECT_TIMEOUT, connect).await.unwrap_or_else(|_| Err(timed_out())) {

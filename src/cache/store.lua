@@ -5,6 +5,9 @@
 -- "<stamp> <expiry> <keep until>", in Unix milliseconds. It outlives its body for as long as a
 -- record that it replaced could still be held by some replica.
 
+-- As in a replica's own cache. Engine names are an open set, and every operation reads all heads.
+local MAX_SLOTS = 256
+
 local operation = ARGV[1]
 local cleared = redis.pcall('GET', KEYS[1])
 if type(cleared) ~= 'string' or not cleared:match('^%d+$') then cleared = '' end
@@ -31,9 +34,16 @@ if operation == 'put' then
   local old = known[slot] or { stamp = '', keep = 0 }
   if stamp <= cleared or stamp <= old.stamp then return 0 end
   if next(known) == nil then redis.call('DEL', key) end
+  local others, first_to_go = 0, nil
   for other, head in pairs(known) do
-    if head.keep <= now then remove(key, other) end
+    if head.keep <= now then
+      remove(key, other)
+    elseif other ~= slot then
+      others = others + 1
+      if not first_to_go or head.keep < known[first_to_go].keep then first_to_go = other end
+    end
   end
+  if others >= MAX_SLOTS then remove(key, first_to_go) end
   local keep = math.max(expiry, old.keep)
   redis.call('HSET', key, 'label', ARGV[6], 'body:' .. slot, ARGV[7],
     'head:' .. slot, string.format('%s %.0f %.0f', stamp, expiry, keep))

@@ -2,7 +2,6 @@
 
 use std::{sync::Arc, time::Duration};
 
-use bytes::Bytes;
 use futures_util::{Stream, StreamExt, stream};
 use http::{HeaderMap, HeaderValue, Response, header::CONTENT_TYPE};
 use http_body_util::BodyExt;
@@ -114,10 +113,9 @@ impl Replies {
         // A yield threshold of one byte makes each answer a frame of its own.
         let encoder = ProstCodec::<T, ()>::raw_encoder(BufferSettings::new(16 << 10, 1));
         let body =
-            EncodeBody::new_server(encoder, replies, encoding, Default::default(), None).map_frame(move |frame| {
-                // The whole of `self` is named, so that its place is held until the body ends.
-                let replies = &self;
-                frame.map_data(|data: Bytes| replies.service.memory.hold(data))
+            EncodeBody::new_server(encoder, replies, encoding, Default::default(), None).map_err(move |status| {
+                let _held_until_the_body_ends = &self._place;
+                status
             });
         let mut response = Response::new(Body::new(body));
         let gzip = HeaderValue::from_static("gzip");

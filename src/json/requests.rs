@@ -90,10 +90,12 @@ pub fn quick(request: Object, limits: &Limits) -> Result<Quick> {
         results.as_array().is_some_and(Vec::is_empty)
             || results.as_str().is_some_and(|text| ["", "[]"].contains(&text.trim()))
     };
-    let reply = match (fields.take("results").filter(|results| !is_empty(results)), fields.take("raw")) {
-        (Some(_), Some(_)) => return Err(Error::invalid("raw", "set at most one of results and raw")),
-        (results, raw) => results.or(raw),
-    };
+    let reply =
+        match (fields.take("results").filter(|results| !is_empty(results)), fields.take("raw").filter(|raw| raw != ""))
+        {
+            (Some(_), Some(_)) => return Err(Error::invalid("raw", "set at most one of results and raw")),
+            (results, raw) => results.or(raw),
+        };
     let (cache_scope, max_total_chars) = (fields.text("cache_scope")?, fields.count("max_total_chars")?);
     fields.finish().map(|()| Quick { query, engine, payload: reply.map(payload), cache_scope, max_total_chars })
 }

@@ -75,7 +75,7 @@ impl Endpoint {
         head.extensions.insert(tenant);
         let (head, reply) = self.transport.handle(Request::from_parts(head, Full::new(body))).await.into_parts();
         let Ok(reply) = reply.collect().await;
-        Response::from_parts(head, self.service.memory.hold(reply.to_bytes()).into())
+        Response::from_parts(head, reply.to_bytes().into())
     }
 
     async fn read(&self, mut body: Incoming, charge: &mut Charge) -> Result<Bytes> {

@@ -7,6 +7,8 @@ use crate::types::text::{first_bytes, first_chars};
 
 /// A snippet shorter than this says too little, so the last results go instead.
 const MIN_SNIPPET_CHARS: usize = 80;
+/// A longer title is some page's whole text, and should not push results out.
+const AMPLE_TITLE_CHARS: usize = 200;
 
 // What the encodings add to the text, at most.
 const REPLY_BYTES: usize = 256;
@@ -32,7 +34,8 @@ pub fn apply<'a>(pages: &mut Vec<Page<'a>>, options: &Options, room: usize, ledg
     for page in pages.iter_mut() {
         shorten(page, Field::Snippet, options.max_snippet_chars, &CHARS);
     }
-    if options.max_total_chars < usize::MAX {
+    if options.max_total_chars < usize::MAX && text_size(pages, &CHARS) > options.max_total_chars {
+        pages.iter_mut().for_each(|page| shorten(page, Field::Title, AMPLE_TITLE_CHARS, &CHARS));
         let least = |page: &Page| (CHARS.size)(page.title) + (CHARS.size)(first_chars(page.snippet, MIN_SNIPPET_CHARS));
         let totals = pages.iter().scan(0, |total, page| {
             *total += least(page);
@@ -91,9 +94,13 @@ fn shorten(page: &mut Page, field: Field, size: usize, unit: &Unit) {
     page.truncated |= cut.len() < whole.len();
 }
 
+fn text_size(pages: &[Page], unit: &Unit) -> usize {
+    pages.iter().flat_map(|page| [page.title, page.snippet, page.content]).map(unit.size).sum()
+}
+
 /// Shortens content, then snippets, then titles, until all fit in `room`. Returns their size.
 fn fit_text(pages: &mut [Page], room: usize, unit: &Unit) -> usize {
-    let mut total: usize = pages.iter().flat_map(|page| [page.title, page.snippet, page.content]).map(unit.size).sum();
+    let mut total = text_size(pages, unit);
     for field in [Field::Content, Field::Snippet, Field::Title] {
         if total <= room {
             break;

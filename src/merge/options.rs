@@ -80,21 +80,20 @@ impl<T> Domains<T> {
         // No domain is longer, and a host of thousands of labels should not cost their square.
         let host = link.host();
         let tail = &host[host.len().saturating_sub(MAX_DOMAIN_BYTES + 1)..];
-        std::iter::successors(Some(tail), |host| Some(host.split_once('.')?.1)).find_map(|domain| self.0.get(domain))
+        let mut domains = std::iter::successors(Some(tail), |host| Some(host.split_once('.')?.1));
+        // `www.example.com` is also example.com itself, but not its other subdomains.
+        self.0.get(&["www.", tail].concat()).or_else(|| domains.find_map(|domain| self.0.get(domain)))
     }
 }
 
 const MAX_DOMAIN_BYTES: usize = 253;
 
-/// Takes a domain as people write one: with a scheme, `www`, a wildcard or a final slash.
+/// Takes a domain as people write one: with a scheme, a wildcard or a final slash.
 fn bare_domain(given: &str) -> Option<String> {
     let given = given.trim();
     let host =
         given.split_once("://").map_or(given, |(_, rest)| rest).trim_end_matches('/').trim_start_matches(['*', '.']);
-    let name = link::domain_name(host).filter(|name| name.len() <= MAX_DOMAIN_BYTES && !name.contains(['*', ',']))?;
-    // Without its `www`, `www.gov.cn` would stand for every government site.
-    let bare = name.strip_prefix("www.").filter(|rest| psl::domain_str(rest).is_some());
-    Some(bare.unwrap_or(&name).to_owned())
+    link::domain_name(host).filter(|name| name.len() <= MAX_DOMAIN_BYTES && !name.contains(['*', ',']))
 }
 
 fn checked_weights(weights: Vec<(String, f64)>, field: &str) -> Result<Vec<(String, f64)>> {

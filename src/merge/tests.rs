@@ -94,6 +94,15 @@ fn a_repost_needs_both_the_title_and_the_text() {
     assert!(!is_repost((HEADLINE, &priced(2010)), "b.org/1", HEADLINE, &priced(2450)));
 }
 
+#[test]
+fn an_outsize_title_is_cut_rather_than_cost_results() {
+    let results =
+        vec![result("a.org", "A", STORY), result("b.org", &"t".repeat(1001), ""), result("c.org", "C", STORY)];
+    let kept =
+        answer(vec![("Exa", results)], GivenOptions { max_total_chars: Some(1000), ..GivenOptions::default() }).results;
+    assert_eq!(kept.iter().map(|page| page.truncated).collect::<Vec<_>>(), [false, true, false]);
+}
+
 /// Lists drawn from so few parts that they are full of copies and near misses.
 fn random_lists(rng: &mut Rng) -> Lists {
     let mut pick = |parts: &[&'static str]| *rng.choice(parts).unwrap();

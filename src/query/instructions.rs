@@ -9,12 +9,19 @@ pub enum Interface {
     Json,
 }
 
-pub fn instructions(query: &str, engines: &[Engine], to_fetch: &[Engine], interface: Interface) -> String {
+pub fn instructions(
+    query: &str,
+    is_scoped: bool,
+    engines: &[Engine],
+    to_fetch: &[Engine],
+    interface: Interface,
+) -> String {
     let chinese = query.contains(text::is_han);
     let say = |english: String, in_chinese: String| if chinese { in_chinese } else { english };
     let list = |engines: Vec<String>| engines.join(if chinese { "、" } else { ", " });
     let all = serde_json::Value::from_iter(engines.iter().map(Engine::name));
     let cached = list(engines.iter().filter(|engine| !to_fetch.contains(engine)).map(Engine::to_string).collect());
+    let same = if is_scoped { "query, cache_scope" } else { "query" };
     let (call, field, failure) = match interface {
         Interface::Grpc => ("Aggregate", "batch.raw", "batch.error"),
         Interface::Json => ("aggregate_search", "engine_results", r#"{"error": "…"}"#),
@@ -22,9 +29,9 @@ pub fn instructions(query: &str, engines: &[Engine], to_fetch: &[Engine], interf
     if to_fetch.is_empty() {
         return say(
             format!(
-                "Every engine is cached, so do not search. Call {call} with the same query and engines = {all}, and send no results."
+                "Every engine is cached, so do not search. Call {call} with the same {same} and engines = {all}, and send no results."
             ),
-            format!("所有引擎均已缓存，无需搜索。用相同的 query 和 engines = {all} 调用 {call}，不必传入结果。"),
+            format!("所有引擎均已缓存，无需搜索。用相同的 {same} 和 engines = {all} 调用 {call}，不必传入结果。"),
         );
     }
     let calls = list(to_fetch.iter().map(|engine| with_tool(engine, interface)).collect());
@@ -35,10 +42,10 @@ pub fn instructions(query: &str, engines: &[Engine], to_fetch: &[Engine], interf
         },
         say(
             format!(
-                "Call {call} with the same query, engines = {all}, and each engine's untouched reply in {field}. Send a failure as {failure}, never as an empty list."
+                "Call {call} with the same {same}, engines = {all}, and each engine's untouched reply in {field}. Send a failure as {failure}, never as an empty list."
             ),
             format!(
-                "用相同的 query 和 engines = {all} 调用 {call}，把各引擎的原始回复放入 {field}。失败的引擎请传 {failure}，不要传空列表。"
+                "用相同的 {same} 和 engines = {all} 调用 {call}，把各引擎的原始回复放入 {field}。失败的引擎请传 {failure}，不要传空列表。"
             ),
         ),
     ];

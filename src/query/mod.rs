@@ -7,7 +7,7 @@ mod settings;
 #[cfg(test)]
 mod tests;
 
-use std::time::Duration;
+use std::{collections::BTreeSet, time::Duration};
 
 use cues::{Cues, Strength};
 pub use instructions::{Interface, instructions};
@@ -66,8 +66,11 @@ impl Classifier {
             .filter(|name| !PRECEDENCE.iter().any(|known| known.eq_ignore_ascii_case(name)));
         let modes = added.chain(PRECEDENCE).map(|name| {
             let Vocabulary { description, engines, cues, .. } = Section::combine(name, &built_in.modes, &own.modes)?;
+            let is_sound = |engines: &Vec<Engine>| {
+                !engines.is_empty() && engines.iter().collect::<BTreeSet<_>>().len() == engines.len()
+            };
             let engines =
-                engines.filter(|engines| !engines.is_empty()).ok_or(format!("modes.{name} needs `engines`"))?;
+                engines.filter(is_sound).ok_or(format!("modes.{name} needs `engines`, with each named once"))?;
             Ok(Mode { name: name.into(), description: description.unwrap_or_else(|| name.into()), engines, cues })
         });
         if let Some(name) = own.freshness.keys().find(|name| !built_in.freshness.contains_key(&name.to_lowercase())) {

@@ -11,11 +11,15 @@ pub fn is_event_stream(text: &str) -> bool {
 
 /// Whether a list is a tool result's `content`, or the texts taken from it.
 pub fn are_blocks(items: &[Value]) -> bool {
-    let is_block = |item: &Value| match item {
-        Value::String(text) => text.starts_with('{') || text.contains('\n') || layouts::says_empty(text),
-        _ => item["type"] == "text" && item["text"].is_string() && item.get("url").is_none(),
+    let is_url = |text: &str| {
+        text.starts_with("http") || text.contains('.') && !text.contains([' ', '\n', '{']) || text.starts_with('/')
     };
-    !items.is_empty() && items.iter().all(is_block)
+    let is_block = |item: &Value| match item {
+        Value::String(text) => !is_url(text),
+        _ => item["type"].is_string() && item.get("url").is_none(),
+    };
+    let is_text = |item: &Value| item.is_string() || item["type"] == "text" && item["text"].is_string();
+    items.iter().all(is_block) && items.iter().any(is_text)
 }
 
 fn text_of(block: &Value) -> Option<&str> {

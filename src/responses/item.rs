@@ -126,7 +126,7 @@ pub fn without_highlighting(text: &str) -> String {
 
 /// The repository and path of a GitHub code result.
 fn github_file(item: &Value) -> Option<(&str, &str)> {
-    let repository = item.get("repository")?;
+    let repository = item.get("repository").filter(|_| item.get("title").is_none())?;
     Some((repository.as_str().or(repository["full_name"].as_str())?, item["path"].as_str()?))
 }
 
@@ -139,7 +139,8 @@ fn github_fragments(item: &Value) -> Option<String> {
 /// The page of a GitHub item that comes with only an API address, or with none.
 fn github_page(item: &Value) -> Option<String> {
     const IN_PATH: &AsciiSet = &CONTROLS.add(b' ').add(b'#').add(b'?').add(b'%');
-    if item["html_url"].is_string() {
+    let given = ["html_url", "url", "link", "href"].iter().find_map(|key| item[key].as_str());
+    if given.is_some_and(|url| !url.starts_with("https://api.github.com/")) {
         return None;
     }
     if let Some((repository, path)) = github_file(item) {
@@ -148,9 +149,11 @@ fn github_page(item: &Value) -> Option<String> {
             api_urls.iter().find_map(|url| url.as_str()?.split_once("?ref=")).map_or("HEAD", |(_, commit)| commit);
         return Some(format!("https://github.com/{repository}/blob/{commit}/{}", utf8_percent_encode(path, IN_PATH)));
     }
-    let is_githubs = item.get("number").is_some() || item.get("full_name").is_some();
-    let from_api = || item["url"].as_str()?.strip_prefix("https://api.github.com/repos/");
-    let path =
-        is_githubs.then(|| from_api().or(item["full_name"].as_str().filter(|_| item.get("url").is_none())))??;
+    let is_githubs =
+        |path: &&str| item.get("full_name").is_some() || matches!(path.split('/').nth(2), Some("issues" | "pulls"));
+    let path = match given {
+        Some(api_url) => api_url.strip_prefix("https://api.github.com/repos/").filter(is_githubs)?,
+        None => item["full_name"].as_str().filter(|name| name.contains('/') && !name.contains(' '))?,
+    };
     Some(format!("https://github.com/{}", path.replace("/pulls/", "/pull/")))
 }

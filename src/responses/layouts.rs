@@ -13,6 +13,7 @@ use crate::types::{SearchResult, text::first_bytes};
 
 /// A header's URL line comes within this many lines of its title.
 const HEADER_LINES: usize = 10;
+const BODY_LABELS: [&str; 6] = ["Content:", "Description:", "Text:", "Summary:", "Highlights:", "Code/Highlights:"];
 const CUT_OFF: &str = "the reply is cut off in its last result";
 
 pub fn says_empty(text: &str) -> bool {
@@ -34,23 +35,21 @@ impl Reader<'_> {
         let (first_line, rest) = text.split_once('\n').unwrap_or((&text, ""));
         if says_empty(&text) {
             Ok(Vec::new())
-        } else if first_line.starts_with("Summarizer key:") || first_line.starts_with("Search Time:") {
+        } else if first_line.starts_with("Summarizer key:") {
+            // Blocks may have been joined with no line break.
+            self.deeper()?.text(first_line.find(r#"{"url""#).map_or(rest, |at| &text[at..]))
+        } else if first_line.starts_with("Search Time:") && !rest.is_empty() {
             self.deeper()?.text(rest)
         } else if first_line.starts_with("Title:") {
             self.labelled(&text)
         } else if first_line.starts_with("Answer:") || first_line == "Detailed Results:" {
             match text.split_once("Detailed Results:").map(|(_, records)| records.trim()) {
-                Some("") => Ok(Vec::new()),
+                Some(records) if records.is_empty() || records.starts_with("Images:") => Ok(Vec::new()),
                 Some(records) => self.labelled(records),
                 None => failure("the reply is cut off before its results"),
             }
         } else if first_line.starts_with("## ") && markdown_header(&text).is_some() {
-            self.records(
-                &text,
-                "## ",
-                |_, record| markdown_header(record).is_some(),
-                |record| markdown(record).ok_or(CUT_OFF),
-            )
+            self.markdown(&text)
         } else if let Some(count) =
             first_line.strip_prefix("Found ").and_then(|line| line.split_once(" search result")?.0.parse().ok())
         {
@@ -92,9 +91,11 @@ impl Reader<'_> {
     }
 
     fn labelled(self, text: &str) -> Reading {
-        let has_label = |label: &str| {
-            text.lines().take(HEADER_LINES).take_while(|line| !line.is_empty()).any(|line| line.starts_with(label))
-        };
+        // A body can hold anything, so the layout is told from the first header up to its body.
+        let lines = || text.lines().take(HEADER_LINES).take_while(|line| !line.is_empty());
+        let body_at = lines().position(|line| BODY_LABELS.iter().any(|label| line.starts_with(label)));
+        let has_label =
+            |label: &str| lines().take(body_at.map_or(HEADER_LINES, |at| at + 1)).any(|line| line.starts_with(label));
         let is_ruled = ["Published:", "Highlights:", "Code/Highlights:"].into_iter().any(has_label);
         let is_bocha = has_label("Description:") && text.contains("\nSite name:");
         // The line that every record of this layout has after its URL.
@@ -110,11 +111,10 @@ impl Reader<'_> {
                 && (!is_ruled || last_line() == "---")
                 && (!is_bocha || ["Site name:", "{", "[", "}", "]"].iter().any(|start| last_line().starts_with(start)))
         };
-        let last_paragraph = text.rsplit("\n\n").next().unwrap_or_default();
+        let (before, last_paragraph) = text.rsplit_once("\n\n").unwrap_or(("---", text));
         let is_header_only = || last_paragraph.lines().skip(1).all(|line| line.contains(": ") || !line.contains(' '));
-        if last_paragraph.starts_with("Title:") && !has_header(last_paragraph) && is_header_only()
-            || is_ruled && last_paragraph == "---"
-        {
+        let could_start_record = last_paragraph.starts_with("Title:") && (!is_ruled || before.ends_with("---"));
+        if could_start_record && !has_header(last_paragraph) && is_header_only() {
             return failure(CUT_OFF);
         }
         self.records(text, "Title:", starts, |record| {
@@ -166,6 +166,21 @@ impl Reader<'_> {
         result
     }
 
+    fn markdown(self, text: &str) -> Reading {
+        let read = |record: &str| {
+            let (title, url, body) = markdown_header(record).ok_or(CUT_OFF)?;
+            Ok(SearchResult {
+                url: url.trim().into(),
+                title: title.into(),
+                content: body.into(),
+                ..SearchResult::default()
+            })
+        };
+        let results = self.records(text, "## ", |_, record| markdown_header(record).is_some(), read)?;
+        // A text that ends with a URL may have been cut inside it.
+        if results.last().is_some_and(|last| last.snippet.is_empty()) { failure(CUT_OFF) } else { Ok(results) }
+    }
+
     fn numbered(self, text: &str, count: usize) -> Reading {
         let read = |record: &str| {
             let (title, url, body) = numbered_header(record).ok_or(CUT_OFF)?;
@@ -210,11 +225,6 @@ fn markdown_header(record: &str) -> Option<(&str, &str, &str)> {
     let rest = rest.strip_prefix('\n').unwrap_or(rest);
     let (url, body) = rest.split_once('\n').unwrap_or((rest, ""));
     (url.starts_with("https://") || url.starts_with("http://")).then_some((title, url, body))
-}
-
-fn markdown(record: &str) -> Option<SearchResult> {
-    let (title, url, body) = markdown_header(record).filter(|(_, _, body)| !body.trim().is_empty())?;
-    Some(SearchResult { url: url.trim().into(), title: title.into(), content: body.into(), ..SearchResult::default() })
 }
 
 /// The title, the URL and the rest of `1. **title**`, an indented URL line, and a body.

@@ -49,7 +49,7 @@ impl<'a> Reader<'a> {
 
     pub fn reply(self, engine: &Engine, raw: &str) -> Reading {
         // No text has no shape. Two MCP servers say "no results" so; from others it is a lost body.
-        if trimmed(raw).is_empty() && !matches!(engine.base(), "brave" | "bocha") {
+        if matches!(trimmed(raw), "" | "\"\"") && !matches!(engine.base(), "brave" | "bocha") {
             return failure("the reply is empty");
         }
         self.text(raw)
@@ -57,7 +57,10 @@ impl<'a> Reader<'a> {
 
     /// A caller's own list of results, in which an item with no URL is just one invalid result.
     pub fn list(self, items: &[Value]) -> Reading {
-        if envelope::are_blocks(items) { self.blocks(items) } else { self.items(items, &shapes::PLAIN) }
+        if envelope::are_blocks(items) {
+            return self.blocks(items);
+        }
+        wrapped_failure(items).unwrap_or_else(|| self.items(items, &shapes::PLAIN))
     }
 
     pub fn value(self, value: &Value) -> Reading {
@@ -65,7 +68,9 @@ impl<'a> Reader<'a> {
         match value {
             Value::String(text) => inner.text(text),
             Value::Array(items) if envelope::are_blocks(items) => inner.blocks(items),
-            Value::Array(items) => inner.items_with_urls(items, &shapes::PLAIN),
+            Value::Array(items) => {
+                wrapped_failure(items).unwrap_or_else(|| inner.items_with_urls(items, &shapes::PLAIN))
+            }
             Value::Object(_) => inner.envelope(value).unwrap_or_else(|| inner.body(value)),
             _ => failure("the reply is not a search response"),
         }
@@ -109,6 +114,12 @@ impl<'a> Reader<'a> {
         }
         Ok(Self { depth: self.depth + 1, ..self })
     }
+}
+
+/// Some tools give their error as a list of one.
+fn wrapped_failure(items: &[Value]) -> Option<Reading> {
+    let [only] = items else { return None };
+    only.get("title").is_none().then(|| shapes::reported_failure(only))?.map(|cause| failure(&cause))
 }
 
 fn trimmed(text: &str) -> &str {

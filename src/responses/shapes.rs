@@ -63,7 +63,7 @@ const fn shape(
 const SHAPES: &[Shape] = &[
     // Brave: web, the side lists alone, and LLM context.
     shape(&["/web/results/0"], &["/web/results"], false, &BRAVE_WEB),
-    shape(&["/type=search", "/query"], &["/news/results", "/videos/results", "/discussions/results", "/faq/results"], true, &USUAL),
+    shape(&["/type=search", "/query"], &["/news/results", "/videos/results", "/discussions/results", "/faq/results", "/locations/results", "/infobox/results"], true, &USUAL),
     shape(&["/grounding"], &["/grounding/generic"], false, &USUAL),
     // Bocha: whole, and without its envelope.
     shape(&["/data/_type=SearchResponse"], &["/data/webPages/value"], true, &BOCHA),
@@ -90,7 +90,8 @@ const SHAPES: &[Shape] = &[
 ];
 
 const METASO_LISTS: &[&str] = &["/webpages", "/scholars", "/papers", "/documents", "/videos", "/podcasts", "/images"];
-const SERPAPI_LISTS: &[&str] = &["/organic_results", "/news_results", "/video_results"];
+const SERPAPI_LISTS: &[&str] =
+    &["/organic_results", "/news_results", "/video_results", "/images_results", "/shopping_results"];
 
 impl Shape {
     /// The results, or `None` if the body is not of this shape.
@@ -151,7 +152,9 @@ pub fn reported_failure(body: &Value) -> Option<String> {
         return None;
     }
     let is_flagged = first(&["/error", "/errors", "/detail", "/documentation_url", "/unresponsive_engines"]).is_some()
-        || body["success"] == false;
+        || body["success"] == false
+        || body["status"].as_u64() >= Some(400)
+        || ["error", "fail", "failed"].iter().any(|word| body["status"] == *word);
     match (code, cause) {
         (Some(code), Some(cause)) => Some(format!("{cause} ({code})")),
         (Some(code), None) => Some(format!("error {code}")),
@@ -168,14 +171,13 @@ impl Reader<'_> {
         if let Some((items, fields)) = found.filter(|(items, _)| !items.is_empty()) {
             return self.items_with_urls(items, fields);
         }
-        if USUAL.url_of(body).is_some()
-            && ["title", "name", "data", "question"].iter().any(|key| body.get(key).is_some())
-            && body.get("error").is_none()
-        {
-            return self.single_result(body);
-        }
         if let Some(cause) = reported_failure(body) {
             return failure(&cause);
+        }
+        if USUAL.url_of(body).is_some()
+            && ["title", "name", "data", "question"].iter().any(|key| body.get(key).is_some())
+        {
+            return self.single_result(body);
         }
         // Exa's code context, and Perplexity's structured content, hold text in place of a list.
         if let Some(text) = body["requestId"].as_str().and(body["response"].as_str()).or(body["results"].as_str()) {
@@ -197,7 +199,8 @@ impl Reader<'_> {
 
     /// Brave's MCP server sends each result as a block of its own, and highlights only web ones.
     fn single_result(self, item: &Value) -> Reading {
-        let is_web = !["age", "page_age", "mutated_by_goggles"].iter().any(|key| item.get(key).is_some());
+        let is_web = item.get("description").is_some()
+            && !["age", "page_age", "mutated_by_goggles"].iter().any(|key| item.get(key).is_some());
         self.items(std::slice::from_ref(item), if is_web { &BRAVE_WEB } else { &USUAL })
     }
 

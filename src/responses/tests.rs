@@ -75,9 +75,62 @@ fn joined_objects_are_one_list_and_a_header_in_a_body_starts_no_result() {
 }
 
 #[test]
+fn label_like_text_in_a_body_changes_nothing() {
+    let layouts = [
+        ("Detailed Results:\n\n", "Title: T\nURL: https://a.org\nContent: BODY", "\n\n"),
+        ("", "Title: T\nURL: https://a.org\nText: BODY", "\n\n"),
+        ("", "Title: T\nURL: https://a.org\nDescription: BODY\nPublished date: None\nSite name: A", "\n\n"),
+        ("", "Title: T\nURL: https://a.org\nCode/Highlights:\nBODY", "\n\n---\n\n"),
+        ("", "## T\nhttps://a.org\n\nBODY", "\n\n"),
+    ];
+    for (opening, record, separator) in layouts {
+        for line in ["Published: 2024", "Highlights: x", "Content: x", "Author: A", "URL: https://b.org", "\n---"] {
+            let records =
+                [format!("x\n{line}"), "y".into(), format!("z\n{line}")].map(|body| record.replace("BODY", &body));
+            let raw = opening.to_owned() + &records.join(separator);
+            assert_eq!(
+                read(&raw).map(|results| results.into_iter().map(|result| result.url).collect()),
+                Ok(vec!["https://a.org".to_owned(); 3]),
+                "{raw}"
+            );
+        }
+    }
+}
+
+#[test]
+fn a_list_may_be_results_or_blocks_or_an_error() {
+    let limits = Limits::default();
+    let urls = |list: Value| {
+        let results = Reader::new(&limits, NOW.parse().unwrap()).list(list.as_array().unwrap());
+        results.map(|results| results.into_iter().map(|result| result.url).collect::<Vec<_>>().join(",")).ok()
+    };
+    let block = r#"{"url": "a.org", "title": "A"}"#;
+    for (list, expected) in [
+        (json!(["a.org", "not a url"]), Some("a.org,not a url")),
+        (json!([{ "title": "No link" }]), Some("")),
+        (json!(["Summarizer key: k", block]), Some("a.org")),
+        (json!([format!("Summarizer key: k{block}")]), Some("a.org")),
+        (json!([{ "type": "text", "text": block }, { "type": "image", "data": "" }]), Some("a.org")),
+        (json!(["Search error (429): too many requests"]), None),
+        (json!([{ "error": "rate limited", "url": "https://api.example/" }]), None),
+        // Only an item with no page of its own is given one on GitHub.
+        (
+            json!([{ "url": "https://gitlab.com/a/b", "repository": "a/b", "path": "x" }]),
+            Some("https://gitlab.com/a/b"),
+        ),
+        (json!([{ "link": "a.org", "full_name": "a/b" }]), Some("a.org")),
+        (json!([{ "repository": "a/b", "path": "x y" }]), Some("https://github.com/a/b/blob/HEAD/x%20y")),
+        (json!([{ "url": "https://api.github.com/repos/a/b/pulls/1" }]), Some("https://github.com/a/b/pull/1")),
+    ] {
+        assert_eq!(urls(list.clone()).as_deref(), expected, "{list}");
+    }
+}
+
+#[test]
 fn no_results_is_an_answer() {
     for raw in [
         "[]",
+        "Detailed Results:\n\nImages:\n\n[1] URL: https://a.org/x.png",
         r#"{"type": "search", "query": {"original": "q"}}"#,
         r#"{"total_count": 0, "incomplete_results": false, "items": []}"#,
         r#"{"kind": "customsearch#search"}"#,
@@ -98,6 +151,12 @@ fn a_failure_is_never_results_or_empty_and_keeps_its_cause() {
         (r#"{"results": [], "unresponsive_engines": [["bing", "timeout"]]}"#, "timeout"),
         (r#"{"total_count": 0, "incomplete_results": true, "items": []}"#, "timed out"),
         (r#"{"jsonrpc": "2.0", "id": 1, "error": {"code": -32000, "message": "bad key"}}"#, "bad key"),
+        (r#"{"status": "error", "message": "quota", "results": []}"#, "quota"),
+        (
+            r#"{"name": "HTTPError", "message": "slow down", "url": "https://api.example/", "statusCode": 429}"#,
+            "slow down",
+        ),
+        ("Search Time: 812ms\n\n", "Search Time"),
         ("Over quota; upgrade at https://billing.example/plans", "Over quota"),
         ("<html><title>502 Bad Gateway</title><a href=\"https://a.org\">", "502 Bad Gateway"),
         (r#"{"hits": [{"u": "https://a.org"}]}"#, "unknown shape"),
@@ -111,7 +170,7 @@ fn a_failure_is_never_results_or_empty_and_keeps_its_cause() {
             );
         }
     }
-    assert!(read("").is_err());
+    assert!(read("").is_err() && read("\"\"").is_err());
 }
 
 #[test]

@@ -1,13 +1,7 @@
 //! Accepts connections and bounds their number and their lives. Neither tonic's server nor hyper
 //! closes an idle connection, or can stop one that ignores a graceful shutdown.
 
-use std::{
-    convert::Infallible,
-    error::Error,
-    pin::pin,
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
-    time::Duration,
-};
+use std::{convert::Infallible, error::Error, pin::pin, sync::Arc, time::Duration};
 
 use bytes::Bytes;
 use http::{Request, Response};
@@ -21,12 +15,13 @@ use hyper_util::{
 use tokio::{
     io::{AsyncRead, AsyncWrite},
     net::{TcpListener, TcpStream},
-    time::{self, Instant},
+    time,
 };
 use tokio_rustls::TlsAcceptor;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
-use super::Settings;
+use super::{Settings, activity::Activity};
+use crate::{service::Service, types::Memory};
 
 const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(10);
 const PING_TIMEOUT: Duration = Duration::from_secs(20);
@@ -65,14 +60,16 @@ pub struct Connections {
     tls: Option<TlsAcceptor>,
     max_connections: usize,
     idle_timeout: Duration,
+    unread_timeout: Duration,
+    memory: Arc<Memory>,
     tasks: TaskTracker,
     draining: CancellationToken,
     closed: CancellationToken,
 }
 
 impl Connections {
-    pub fn new(settings: &Settings, tls: Option<TlsAcceptor>, open_streams: u32) -> Arc<Self> {
-        let max_streams = open_streams.saturating_add(SPARE_STREAMS);
+    pub fn new(settings: &Settings, tls: Option<TlsAcceptor>, service: &Service) -> Arc<Self> {
+        let max_streams = service.limits.open_streams.saturating_add(SPARE_STREAMS);
         let mut http = auto::Builder::new(TokioExecutor::new());
         http.http1().max_buf_size(HTTP1_BUFFER_BYTES);
         http.http2()
@@ -89,6 +86,8 @@ impl Connections {
             tls,
             max_connections: settings.max_connections as usize,
             idle_timeout: settings.idle_connection_seconds,
+            unread_timeout: service.limits.silent_stream_seconds,
+            memory: Arc::clone(&service.memory),
             tasks: TaskTracker::new(),
             draining: CancellationToken::new(),
             closed: CancellationToken::new(),
@@ -137,16 +136,13 @@ impl Connections {
         protocol: Protocol,
         handler: Arc<impl Handler>,
     ) {
-        let activity = Activity::new();
+        let activity = Activity::new(Arc::clone(&self.memory));
         let service = service_fn(|request| {
             let (busy, response) = (activity.busy(), Arc::clone(&handler).handle(request, peer));
             Box::pin(async move {
-                Ok::<_, Infallible>(response.await.map(|body| {
-                    body.map_err(move |error| {
-                        let _held_until_the_body_ends = &busy;
-                        error
-                    })
-                }))
+                Ok::<_, Infallible>(
+                    response.await.map(|body| body.map_frame(move |frame| frame.map_data(|data| busy.track(data)))),
+                )
             })
         });
         let http = match protocol {
@@ -158,12 +154,15 @@ impl Connections {
         let is_probe = self.draining.is_cancelled();
         tokio::select! {
             _ = &mut connection => return,
+            // hyper cannot reset one stream that is waiting for its reader.
+            () = activity.stalled_for(self.unread_timeout) => return,
             () = activity.idle_for(self.idle_timeout) => {}
             () = self.draining.cancelled(), if !is_probe => {}
         }
         connection.as_mut().graceful_shutdown();
         tokio::select! {
             _ = connection => {}
+            () = activity.stalled_for(self.unread_timeout) => {}
             () = async { time::sleep(CLOSE_TIMEOUT).await; activity.idle_for(CLOSE_TIMEOUT).await } => {}
         }
     }
@@ -181,43 +180,5 @@ impl Connections {
         self.closed.cancel();
         self.tasks.close();
         self.tasks.wait().await;
-    }
-}
-
-/// A connection's requests in progress, and when the last one ended.
-struct Activity(Arc<Mutex<(usize, Instant)>>);
-
-struct Busy(Activity);
-
-impl Activity {
-    fn new() -> Self {
-        Self(Arc::new(Mutex::new((0, Instant::now()))))
-    }
-
-    fn state(&self) -> MutexGuard<'_, (usize, Instant)> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    fn busy(&self) -> Busy {
-        self.state().0 += 1;
-        Busy(Self(Arc::clone(&self.0)))
-    }
-
-    async fn idle_for(&self, time: Duration) {
-        loop {
-            let (requests, last_end) = *self.state();
-            let idle_since = if requests > 0 { Instant::now() } else { last_end };
-            if idle_since.elapsed() >= time {
-                return;
-            }
-            time::sleep_until(idle_since + time).await;
-        }
-    }
-}
-
-impl Drop for Busy {
-    fn drop(&mut self) {
-        let mut state = self.0.state();
-        *state = (state.0 - 1, Instant::now());
     }
 }

@@ -1,6 +1,7 @@
 //! The two listeners, from start-up to shutdown.
 
 mod access;
+mod activity;
 mod config;
 mod connections;
 mod routes;
@@ -84,7 +85,7 @@ impl Server {
         }
         let service = config.service(meters.meter())?;
         Ok(Self {
-            connections: Connections::new(settings, tls::acceptor(settings)?, config.limits.open_streams),
+            connections: Connections::new(settings, tls::acceptor(settings)?, &service),
             grpc_listener: listen(settings.grpc_addr)?,
             http_listener: listen(settings.http_addr)?,
             grpc: Arc::new(GrpcRoutes { face: Grpc::new(Arc::clone(&service)).await?, access: Arc::clone(&access) }),

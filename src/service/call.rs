@@ -34,6 +34,8 @@ pub struct Call {
     options: Arc<Options>,
     started: Instant,
     pub wait_until: Option<Instant>,
+    /// A little before the caller's deadline.
+    answer_by: Option<Instant>,
     subscription: Option<Subscription>,
     seats: Vec<Seat>,
     /// How many of `seats`, at their start, were named in `start`.
@@ -69,6 +71,7 @@ impl Call {
             options: Arc::new(options),
             started,
             wait_until: wait.map(|wait| answer_by.map_or(started + wait, |answer_by| answer_by.min(started + wait))),
+            answer_by,
             subscription: (!no_cache && !engines.is_empty()).then(|| service.cache.subscribe(&key, &engines)),
             key: (!no_cache).then_some(key),
             named: engines.len(),
@@ -109,7 +112,7 @@ impl Call {
 
     async fn read_cache(&mut self) -> Result<()> {
         let Some(key) = &self.key else { return Ok(()) };
-        let records = self.service.cache.read(key).await;
+        let records = unless_late(self.answer_by, self.service.cache.read(key)).await.unwrap_or_default();
         records.iter().try_for_each(|record| self.consider(record).map(drop))
     }
 
@@ -158,13 +161,17 @@ impl Call {
             span.set_attribute("search.count", count as i64);
         };
         let results = match service.read(&engine, payload).await {
-            Ok(results) => results,
+            Ok(results) if !self.seats[at].has_gap => results,
             Err(Unread::Refused(error)) => return Err(error),
-            Err(Unread::Failure(cause)) => {
+            unusable => {
                 note("failed", 0);
-                self.seats[at].own_error = Some(cause.clone());
-                self.publish(engine, Body::Failure(cause), &span).await;
-                return self.read_cache().await.map(|()| true);
+                let is_news = self.seats[at]
+                    .fail(if let Err(Unread::Failure(cause)) = unusable { Some(cause) } else { None }, more);
+                if let Some(cause) = self.seats[at].own_error.clone().filter(|_| is_news) {
+                    self.publish(engine, Body::Failure(cause), &span).await;
+                    self.read_cache().await?;
+                }
+                return Ok(is_news);
             }
         };
         note(if more { "partial" } else { "received" }, results.len());
@@ -214,7 +221,7 @@ impl Call {
         metrics.engine_arrived(&engine, self.started.elapsed());
         if let Some(key) = &self.key {
             let lifetime = *self.lifetime.get_or_insert_with(|| classifier.lifetime(classifier.freshness(&self.query)));
-            cache.write(key, cache.record(engine, body, lifetime, span)).await;
+            unless_late(self.answer_by, cache.write(key, cache.record(engine, body, lifetime, span))).await;
         }
     }
 
@@ -263,5 +270,13 @@ impl Call {
         self.seats.retain(|seat| seat.list.is_some());
         self.count_lookups(1);
         Ok(())
+    }
+}
+
+/// A slow shared store must not cost a caller the answer. The local cache never waits.
+async fn unless_late<T>(answer_by: Option<Instant>, work: impl Future<Output = T>) -> Option<T> {
+    match answer_by {
+        Some(answer_by) => tokio::time::timeout_at(answer_by, work).await.ok(),
+        None => Some(work.await),
     }
 }

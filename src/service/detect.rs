@@ -68,7 +68,7 @@ impl Service {
         Ok(Detection {
             mode: mode.name.clone(),
             mode_description: mode.description.clone(),
-            instructions: query::instructions(&query, &engines, &to_fetch, interface),
+            instructions: query::instructions(&query, !cache_scope.is_empty(), &engines, &to_fetch, interface),
             engines: names(&engines),
             matched_keywords,
             freshness,

@@ -13,6 +13,8 @@ pub struct Seat {
     pub engine: Engine,
     /// The results so far of a list that `more` has left open.
     pub open: Vec<SearchResult>,
+    /// A part of the open list failed while more were to follow, so it can never be whole.
+    pub has_gap: bool,
     pub list: Option<Held>,
     /// A failure that this call sent. It shows even beside a cached list.
     pub own_error: Option<String>,
@@ -28,7 +30,18 @@ pub enum Held {
 
 impl Seat {
     pub fn new(engine: Engine) -> Self {
-        Self { engine, open: Vec::new(), list: None, own_error: None, heard_error: None }
+        Self { engine, open: Vec::new(), has_gap: false, list: None, own_error: None, heard_error: None }
+    }
+
+    /// Takes a batch that failed, or that follows a gap. Returns whether the cause is a new one.
+    pub fn fail(&mut self, cause: Option<String>, more: bool) -> bool {
+        if self.has_gap || more {
+            self.open = Vec::new();
+        }
+        self.has_gap = more;
+        let is_new = cause.is_some() && cause != self.own_error;
+        self.own_error = cause.or(self.own_error.take());
+        is_new
     }
 
     /// Whether there is no more to wait for.

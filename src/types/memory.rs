@@ -5,8 +5,6 @@ use std::sync::{
     atomic::{AtomicUsize, Ordering::Relaxed},
 };
 
-use bytes::Bytes;
-
 use super::{Error, Limit, Result};
 
 #[derive(Debug)]
@@ -42,22 +40,10 @@ impl Memory {
         Ok(charge)
     }
 
-    /// Counts an encoded reply for as long as a slow reader keeps it in the transport. It exists
-    /// already, so it is never refused: later calls are shed in its place.
-    pub fn hold(self: &Arc<Self>, reply: Bytes) -> Bytes {
-        struct Held {
-            reply: Bytes,
-            _charge: Charge,
-        }
-
-        impl AsRef<[u8]> for Held {
-            fn as_ref(&self) -> &[u8] {
-                &self.reply
-            }
-        }
-
-        self.held.fetch_add(reply.len(), Relaxed);
-        Bytes::from_owner(Held { _charge: Charge { memory: Arc::clone(self), bytes: reply.len() }, reply })
+    /// For memory that is in use already, so that later calls are shed in its place.
+    pub fn charge_anyway(self: &Arc<Self>, bytes: usize) -> Charge {
+        self.held.fetch_add(bytes, Relaxed);
+        Charge { memory: Arc::clone(self), bytes }
     }
 }
 

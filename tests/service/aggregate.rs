@@ -127,6 +127,8 @@ async fn weights_and_filters_shape_the_ranking() {
         ranked(pb::Options { domain_weights: [("c.org".into(), 0.0)].into(), ..none() }).await,
         "a.org/ b.org/ docs.c.org/"
     );
+    let excluded = vec!["www.a.org".into(), "www.c.org".into()];
+    assert_eq!(ranked(pb::Options { exclude_domains: excluded, ..none() }).await, "docs.c.org/ b.org/");
     assert_eq!(ranked(pb::Options { include_domains: vec!["C.org".into()], ..none() }).await, "docs.c.org/");
     assert_eq!(
         ranked(pb::Options { seen_urls: vec!["http://www.a.org?utm_id=1".into()], ..none() }).await,
@@ -186,6 +188,18 @@ async fn a_list_in_parts_counts_only_once_it_is_closed() {
     assert_eq!(states(&reply.engines), "Exa received 2, Brave missing 0");
     assert_eq!(reply.results[1].sources[0].rank, 2);
     assert_eq!(server.client().keys().await, ["q::exa"]);
+}
+
+#[tokio::test]
+async fn a_failed_part_may_be_sent_again_but_a_list_with_a_gap_fails_whole() {
+    let server = serve("").await;
+    let parts = |engine, middle| [partial(list(engine, &["a.org"])), middle, list(engine, &["b.org"])];
+    let gapped = |engine| parts(engine, partial(raw(engine, r#"{"error": "down"}"#)));
+    let batches = [parts("Exa", failure("Exa", "down")), gapped("Brave"), gapped("Bocha")].concat();
+    let reply =
+        server.client().aggregate(start("q", &[]), batches.into_iter().chain([list("Bocha", &["c.org"])])).await;
+    assert_eq!(states(&reply.unwrap().engines), "Exa received 2, Brave failed 0 (down), Bocha received 1");
+    assert_eq!(server.client().keys().await, ["q::exa,bocha"]);
 }
 
 #[tokio::test]

@@ -87,6 +87,8 @@ async fn scopes_are_apart_and_no_cache_neither_reads_nor_writes() {
         .await
         .unwrap();
     assert_eq!(states(&client.look_up("q").await.engines), "");
+    let scoped = pb::DetectModeRequest { query: "q".into(), cache_scope: "zh".into(), ..Default::default() };
+    assert!(client.detect_with(scoped).await.unwrap().instructions.contains("same query, cache_scope and"));
     let private = pb::Start { cache_scope: "zh".into(), no_cache: true, ..waiting("q", &["Exa"]) };
     assert_eq!(
         states(&client.aggregate(private, [list("Brave", &["b.org"])]).await.unwrap().engines),

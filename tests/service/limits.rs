@@ -132,6 +132,37 @@ async fn silence_ends_a_stream_unless_it_is_inside_its_wait() {
 }
 
 #[tokio::test]
+async fn a_reply_that_is_never_read_gives_back_what_it_holds() {
+    let server = serve("").await;
+    server.client().deliver("q", batch_of_size("a", 3 * MIB)).await;
+    let (parts, _unread) = server.client().live(start("q", &["a"])).await;
+    drop(parts);
+    eventually("the reply is stuck", async || server.metric("streams_bytes").await > MIB as f64).await;
+    eventually("it is given up", async || {
+        advance(60).await;
+        server.metric("search_aggregator_streams_").await == 0.0
+    })
+    .await;
+}
+
+/// The server has one thread here, so a merge on it would be over before any other call began.
+#[tokio::test]
+async fn other_calls_are_answered_during_a_large_merge() {
+    let server = serve("").await;
+    let (client, mut rng) = (server.client(), fastrand::Rng::with_seed(5));
+    let mut alike = || link(&format!("a.org/{}", (0..90).map(|_| rng.char('a'..='c')).collect::<String>()));
+    for engine in ["Exa", "Brave"] {
+        client.deliver("q", pb::Batch { results: (0..1000).map(|_| alike()).collect(), ..list(engine, &[]) }).await;
+    }
+    let options = pb::Options { similarity_mode: pb::SimilarityMode::Slug.into(), ..Default::default() };
+    let mut large = client.open(pb::Start { options: Some(options.into()), ..start("q", &["Exa", "Brave"]) }).await;
+    let before = server.metric("streams_bytes").await;
+    large.close();
+    eventually("the merge is seen in progress", async || server.metric("streams_bytes").await > 2.0 * before).await;
+    assert_eq!(large.reply().await.unwrap().stats.unwrap().total_original, 2000);
+}
+
+#[tokio::test]
 async fn open_streams_are_bounded_on_both_listeners() {
     let server = serve("limits.open_streams = 2").await;
     let client = server.client();

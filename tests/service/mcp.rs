@@ -79,9 +79,12 @@ async fn quick_search_answers_from_the_cache_however_nothing_is_spelt() {
     )
     .await;
     for nothing in [json!([]), json!("[]"), json!(""), json!(null)] {
-        let reply =
-            &call_tool(server.http, "quick_search", json!({ "query": "q", "engine": "Exa", "results": nothing })).await
-                ["structuredContent"];
+        let reply = &call_tool(
+            server.http,
+            "quick_search",
+            json!({ "query": "q", "engine": "Exa", "results": nothing, "raw": "" }),
+        )
+        .await["structuredContent"];
         assert_eq!(
             [&reply["state"], &reply["count"], &reply["results"][0]["title"]],
             [&json!("cached"), &json!(1), &json!("A")]

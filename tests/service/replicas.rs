@@ -103,6 +103,37 @@ async fn each_replica_applies_its_own_rules_and_an_unreadable_entry_is_a_miss() 
     assert!((500..=600).contains(&lifetime));
 }
 
+#[tokio::test]
+#[ignore = "needs valkey-server"]
+async fn one_entry_is_bounded_in_both_tiers_and_failures_leave_it_first() {
+    let store = Valkey::start().await;
+    let (a, b) = (store.replica(&[]).await, store.replica(&[]).await);
+    a.client().deliver("q", list("Exa", &["a.org"])).await;
+    for call in 0..5 {
+        a.client()
+            .aggregate(start("q", &[]), (0..64).map(|at| failure(&format!("e{call}x{at}"), "down")))
+            .await
+            .unwrap();
+    }
+    let fields: usize = redis::cmd("HLEN").arg(&store.entries()[0]).query(&mut store.connect().unwrap()).unwrap();
+    assert_eq!(fields, 1 + 2 * 256);
+    assert_eq!(states(&b.client().look_up("q").await.engines), "Exa cached 1");
+    signal(&store.child, "STOP").await;
+    assert_eq!(states(&a.client().look_up("q").await.engines), "Exa cached 1");
+}
+
+#[tokio::test]
+#[ignore = "needs valkey-server"]
+async fn a_hung_store_does_not_cost_a_caller_its_deadline() {
+    let (store, folder) = (Valkey::start().await, tempfile::tempdir().unwrap());
+    let config = write_file(&folder, "c.toml", "cache.valkey_timeout_seconds = 60");
+    let replica = store.replica(&[("SEARCH_AGGREGATOR_CONFIG", &config)]).await;
+    signal(&store.child, "STOP").await;
+    let hurried = replica.client().with("grpc-timeout", "2S");
+    let reply = hurried.aggregate(waiting("q", &["Exa", "Brave"]), [list("Exa", &["a.org"])]).await.unwrap();
+    assert_eq!(states(&reply.engines), "Exa received 1, Brave missing 0");
+}
+
 /// Written out byte by byte, so that it fails if the format or a key's name drifts.
 #[tokio::test]
 #[ignore = "needs valkey-server"]

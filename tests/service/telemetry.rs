@@ -163,6 +163,14 @@ async fn a_hung_collector_holds_up_no_call_and_is_given_up_on_at_exit() {
     tokio::join!(with_protocol("grpc"), with_protocol("http/protobuf"));
 }
 
+#[tokio::test]
+async fn a_collector_that_is_down_costs_only_a_log_line() {
+    let closed = TcpListener::bind("127.0.0.1:0").await.unwrap().local_addr().unwrap();
+    let server = Served::start(&[("OTEL_EXPORTER_OTLP_ENDPOINT", &format!("http://{closed}"))]).await;
+    server.client().detect("q").await.unwrap();
+    assert!(server.terminate().await.iter().any(|line| line["level"] != "INFO"));
+}
+
 async fn server_with_traffic() -> Running {
     let server = serve("").await;
     let client = server.client();
