@@ -1,6 +1,6 @@
 """Times LangChain's fusion beside our merge, on files of requests.
 
-    pip install -r benches/requirements.txt && python benches/langchain_fusion.py FILE...
+pip install -r benches/requirements.txt && python benches/langchain_fusion.py FILE...
 """
 
 import json
@@ -24,7 +24,8 @@ def their_micros(path: Path) -> float:
                 [Document(result.get("snippet") or "", metadata=result) for result in results]
                 for results in json.loads(line)["engine_results"].values()
             ]
-            cases.append((EnsembleRetriever.model_construct(retrievers=[], weights=[1.0] * len(lists), id_key="url"), lists))
+            retriever = EnsembleRetriever.model_construct(retrievers=[], weights=[1.0] * len(lists), id_key="url")
+            cases.append((retriever, lists))
 
     def one_pass() -> float:
         started = time.perf_counter()
