@@ -13,6 +13,7 @@ from langchain_classic.retrievers import EnsembleRetriever
 from langchain_core.documents import Document
 
 PASSES = 15
+TURNS = 7
 
 
 def their_micros(path: Path) -> float:
@@ -43,5 +44,7 @@ def our_micros(path: Path) -> float:
 
 if __name__ == "__main__":
     for file in map(Path, sys.argv[1:]):
-        ours, theirs = our_micros(file), their_micros(file)
+        # The two take turns, so that a busy spell of the machine does not fall on one alone.
+        turns = [(our_micros(file), their_micros(file)) for _ in range(TURNS)]
+        ours, theirs = map(min, zip(*turns, strict=True))
         print(f"{file.name}: ours {ours:.1f} µs, LangChain {theirs:.1f} µs, ratio {ours / theirs:.2f}")
