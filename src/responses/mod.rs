@@ -17,6 +17,7 @@ use crate::types::{Engine, Error, Limits, SearchResult, json_text, text};
 
 /// A tool result in a JSON-RPC response in an SSE body is the deepest that servers go.
 const MAX_DEPTH: usize = 8;
+const RESULT_FIELDS: [&str; 6] = ["url", "title", "snippet", "content", "published_at", "metadata"];
 
 #[derive(Debug, PartialEq)]
 pub enum Unread {
@@ -55,12 +56,18 @@ impl<'a> Reader<'a> {
         self.text(raw)
     }
 
-    /// A caller's own list of results, in which an item with no URL is just one invalid result.
+    /// A list as the caller's own results, in which an item with no URL is just one invalid result.
+    /// Items with other fields come from an engine, which may keep its URLs where we do not look.
     pub fn list(self, items: &[Value]) -> Reading {
         if envelope::are_blocks(items) {
             return self.blocks(items);
         }
-        wrapped_failure(items).unwrap_or_else(|| self.items(items, &shapes::PLAIN))
+        let is_foreign = |item: &Value| match item {
+            Value::Object(fields) => fields.keys().any(|name| !RESULT_FIELDS.contains(&name.as_str())),
+            other => other.is_array(),
+        };
+        let read = if items.iter().any(is_foreign) { Self::items_with_urls } else { Self::items };
+        wrapped_failure(items).unwrap_or_else(|| read(self, items, &shapes::PLAIN))
     }
 
     pub fn value(self, value: &Value) -> Reading {

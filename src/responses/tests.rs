@@ -108,6 +108,10 @@ fn a_list_may_be_results_or_blocks_or_an_error() {
     for (list, expected) in [
         (json!(["a.org", "not a url"]), Some("a.org,not a url")),
         (json!([{ "title": "No link" }]), Some("")),
+        (json!([{ "uri": "https://a.org", "title": "A" }]), None),
+        (json!([{ "document": { "url": "https://a.org" } }]), None),
+        (json!([[{ "url": "https://a.org" }]]), None),
+        (json!([{ "uri": "https://a.org" }, { "url": "b.org" }]), Some(",b.org")),
         (json!(["Summarizer key: k", block]), Some("a.org")),
         (json!([format!("Summarizer key: k{block}")]), Some("a.org")),
         (json!([{ "type": "text", "text": block }, { "type": "image", "data": "" }]), Some("a.org")),
