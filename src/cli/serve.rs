@@ -47,7 +47,7 @@ pub struct ServeArguments {
     #[arg(long, value_name = "HOST,…", value_delimiter = ',', env = "SEARCH_AGGREGATOR_MCP_ALLOWED_HOSTS")]
     mcp_allowed_hosts: Option<Vec<String>>,
 
-    /// Origins of the web pages that may call /mcp
+    /// Values of the Origin header that /mcp accepts; it sends no CORS headers
     #[arg(long, value_name = "ORIGIN,…", value_delimiter = ',', env = "SEARCH_AGGREGATOR_MCP_ALLOWED_ORIGINS")]
     mcp_allowed_origins: Option<Vec<String>>,
 

@@ -14,6 +14,7 @@ use rmcp::{
     },
 };
 use serde::Deserialize;
+use url::Url;
 
 use super::{
     refusal::{id_of, refusal},
@@ -37,6 +38,12 @@ pub struct Settings {
     pub allowed_origins: Vec<String>,
 }
 
+/// rmcp takes an origin with no port to mean any port, where a browser means its scheme's.
+fn with_port(origin: &str) -> String {
+    let spelt_out = |url: Url| Some(format!("{}://{}:{}", url.scheme(), url.host_str()?, url.port_or_known_default()?));
+    Url::parse(origin).ok().and_then(spelt_out).unwrap_or_else(|| origin.into())
+}
+
 pub struct Endpoint {
     service: Arc<Service>,
     transport: StreamableHttpService<Tools, NeverSessionManager>,
@@ -48,7 +55,7 @@ impl Endpoint {
             .with_legacy_session_mode(false)
             .with_json_response(true)
             .with_max_request_body_bytes(service.limits.largest_message())
-            .with_allowed_origins(&settings.allowed_origins)
+            .with_allowed_origins(settings.allowed_origins.iter().map(|origin| with_port(origin)))
             .enforce_origin_validation();
         config.allowed_hosts.extend(settings.allowed_hosts.iter().cloned());
         if settings.allowed_hosts.iter().any(|host| host == "*") {

@@ -134,12 +134,17 @@ async fn a_tool_error_says_how_to_mend_the_call() {
 
 #[tokio::test]
 async fn host_and_origin_are_checked() {
-    let server = serve("mcp.allowed_hosts = ['agg.example']\nmcp.allowed_origins = ['https://app.example:443']").await;
+    let origins = "['https://app.example', 'http://fixed.example:8080', 'http://any.example:*']";
+    let server = serve(&format!("mcp.allowed_hosts = ['agg.example']\nmcp.allowed_origins = {origins}")).await;
     for (header, value, status) in [
         ("host", "agg.example:80", 200),
         ("host", "localhost", 200),
         ("host", "other.example", 403),
         ("origin", "https://app.example", 200),
+        ("origin", "https://app.example:8443", 403),
+        ("origin", "http://fixed.example:8080", 200),
+        ("origin", "http://fixed.example", 403),
+        ("origin", "http://any.example:6274", 200),
         ("origin", "https://other.example", 403),
     ] {
         assert_eq!(send_json(mcp_post(server.http, initialize()).header(header, value)).await.0, status, "{value}");
