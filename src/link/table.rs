@@ -135,7 +135,7 @@ impl TryFrom<String> for BuiltInName {
         if names.any(|known| known.0 == name) {
             Ok(Self(name))
         } else {
-            Err(format!("there is no built-in rule {name:?}"))
+            Err(format!("there is no built-in rule {name:?} to disable; the spelling rules are always on"))
         }
     }
 }
