@@ -133,6 +133,8 @@ async fn main() {
         });
     }
 
+    // Opening the streams can take a slow machine longer than a fifth of a short run.
+    support::eventually("the first calls are answered", async || CHECKED.load(Relaxed) >= 100).await;
     let mut fifths = Vec::new();
     for fifth in 1..=5 {
         let (mut sizes, before) = (Vec::new(), CHECKED.load(Relaxed));
@@ -158,7 +160,7 @@ async fn main() {
     assert!(seconds < 60 || fifths[4] <= fifths[1] * (1.0 + ALLOWED_GROWTH), "memory grew");
     println!(
         "no wrong answer and no hang, through {} evictions",
-        support::metric(server.http, "cache_evictions").await
+        support::metric(server.http, "cache_evictions").await as u64
     );
     server.terminate().await;
 }
