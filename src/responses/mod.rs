@@ -17,7 +17,8 @@ use crate::types::{Engine, Error, Limits, SearchResult, json_text, text};
 
 /// A tool result in a JSON-RPC response in an SSE body is the deepest that servers go.
 const MAX_DEPTH: usize = 8;
-const RESULT_FIELDS: [&str; 6] = ["url", "title", "snippet", "content", "published_at", "metadata"];
+/// The fields of a `SearchResult`, under both names that proto JSON allows.
+const RESULT_FIELDS: [&str; 7] = ["url", "title", "snippet", "content", "published_at", "publishedAt", "metadata"];
 
 #[derive(Debug, PartialEq)]
 pub enum Unread {

@@ -131,6 +131,15 @@ fn a_list_may_be_results_or_blocks_or_an_error() {
 }
 
 #[test]
+fn a_result_with_no_url_is_not_an_unknown_shape_in_either_spelling_of_its_fields() {
+    let limits = Limits::default();
+    for field in ["title", "snippet", "content", "published_at", "publishedAt", "metadata"] {
+        let results = Reader::new(&limits, NOW.parse().unwrap()).list(&[json!({ field: null })]);
+        assert_eq!(results.map(|results| results.len()), Ok(1), "{field}");
+    }
+}
+
+#[test]
 fn no_results_is_an_answer() {
     for raw in [
         "[]",
