@@ -241,3 +241,35 @@ async fn under_load_no_call_on_a_live_replica_fails_whatever_happens_to_the_rest
     }
     until_served(&b.client(), "3x0", &["https://shared.org/3x0", "https://own.org/3x0"]).await;
 }
+
+#[tokio::test]
+#[ignore = "needs valkey-server"]
+async fn an_entry_of_format_1_opens_whole() {
+    use base64::Engine as _;
+    let entry: serde_json::Value = serde_json::from_str(include_str!("../released/entry-format-1.json")).unwrap();
+    let valkey = Valkey::start().await;
+    let now = std::time::UNIX_EPOCH.elapsed().unwrap().as_millis() as u64;
+    for (field, encoded) in entry["fields"].as_object().unwrap() {
+        let mut bytes = base64::engine::general_purpose::STANDARD.decode(encoded.as_str().unwrap()).unwrap();
+        // Only the times are moved, so that the entry has not expired. In protobuf the last value wins.
+        if field.starts_with("body:") {
+            prost::encoding::uint64::encode(2, &now, &mut bytes);
+        } else if field.starts_with("head:") {
+            bytes.truncate(20);
+            bytes.extend(format!(" {0} {0}", now + 600_000).bytes());
+        }
+        let mut set = redis::cmd("HSET");
+        set.arg(entry["key"].as_str()).arg(field).arg(bytes).exec(&mut valkey.connect().unwrap()).unwrap();
+    }
+    let replica = valkey.replica(&[]).await;
+    assert_eq!(replica.client().keys().await, ["tea 茶::exa,brave::zh"]);
+    let start = pb::Start { cache_scope: "zh".into(), ..waiting("Tea 茶", &["Exa", "Brave", "Metaso"]) };
+    let reply = replica.client().aggregate(start, []).await.unwrap();
+    assert_eq!(states(&reply.engines), "Exa cached 3, Brave cached 1, Metaso failed 0 (timed out)");
+    let page = &reply.results[0];
+    assert_eq!(
+        [&*page.url, page.title(), page.snippet(), page.content(), &page.metadata["lang"]],
+        ["https://a.org/tea", "Tea", "How tea is brewed.", "All about tea.", "en"]
+    );
+    assert_eq!(page.published_at.unwrap().seconds, 1_741_046_400);
+}
