@@ -1,18 +1,42 @@
 //! Compiles `proto/` in pure Rust, so a build needs no `protoc`.
 
-use std::{env, error::Error, fs, path::Path};
+use std::{env, error::Error, fs, path::PathBuf};
 
 use prost::Message;
+use prost_types::{FileDescriptorSet, field_descriptor_proto::Type};
+
+/// The messages that carry nearly all of a call's text.
+const BULK_MESSAGES: [&str; 4] = ["SearchResult", "MergedResult", "Source", "Dropped"];
 
 fn main() -> Result<(), Box<dyn Error>> {
     println!("cargo:rerun-if-changed=proto");
+    let out = PathBuf::from(env::var("OUT_DIR")?);
     let files = protox::compile(["search_aggregator/v1/search_aggregator.proto"], ["proto"])?;
-    let descriptor = Path::new(&env::var("OUT_DIR")?).join("descriptor.bin");
-    fs::write(descriptor, files.encode_to_vec())?;
-    tonic_prost_build::configure()
-        .build_transport(false)
-        .btree_map(".")
-        .boxed(".search_aggregator.v1.Start.options")
-        .compile_fds(files)?;
+    fs::write(out.join("descriptor.bin"), files.encode_to_vec())?;
+    let generator = || {
+        tonic_prost_build::configure()
+            .build_transport(false)
+            .btree_map(".")
+            .boxed(".search_aggregator.v1.Start.options")
+    };
+
+    // Tests, examples and benchmarks use the ordinary stubs, as any client would.
+    generator().compile_fds(files.clone())?;
+
+    fs::create_dir_all(out.join("server"))?;
+    let server = generator().build_client(false).build_server(false).bytes(".").out_dir(out.join("server"));
+    server.compile_fds(with_shared_text(files))?;
     Ok(())
+}
+
+/// Strings and bytes are the same on the wire, but prost copies a string and shares bytes. With
+/// bytes, the server decodes results and encodes replies without allocating for each field.
+fn with_shared_text(mut files: FileDescriptorSet) -> FileDescriptorSet {
+    let messages = files.file.iter_mut().flat_map(|file| &mut file.message_type);
+    for message in messages.filter(|message| BULK_MESSAGES.contains(&message.name())) {
+        for field in message.field.iter_mut().filter(|field| field.r#type() == Type::String) {
+            field.set_type(Type::Bytes);
+        }
+    }
+    files
 }

@@ -15,6 +15,7 @@ const PASSES: usize = 15;
 
 #[derive(Deserialize)]
 struct Request {
+    query: String,
     engine_results: BTreeMap<String, Vec<Given>>,
 }
 
@@ -25,11 +26,11 @@ struct Given {
     snippet: Option<String>,
 }
 
-fn lists(request: &Request) -> Vec<(&str, Vec<types::SearchResult>)> {
+fn lists(request: &Request) -> Vec<(&str, Vec<ground::SearchResult>)> {
     let result = |given: &Given| {
         let [url, title, snippet] =
             [&given.url, &given.title, &given.snippet].map(|text| text.clone().unwrap_or_default());
-        types::SearchResult { url, title, snippet, ..Default::default() }
+        ground::SearchResult { url, title, snippet, ..Default::default() }
     };
     request
         .engine_results
@@ -49,7 +50,7 @@ fn main() -> anyhow::Result<()> {
         let pass = || {
             let times = requests.iter().map(|request| {
                 let (lists, started) = (lists(request), Instant::now());
-                black_box(merged(lists, Default::default()));
+                black_box(merged(&request.query, lists, Default::default()));
                 started.elapsed().as_secs_f64()
             });
             times.sum::<f64>() / requests.len() as f64

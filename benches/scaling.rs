@@ -4,14 +4,11 @@
 
 #[path = "common/corpus.rs"]
 mod corpus;
-#[allow(dead_code, unused_imports, reason = "a benchmark uses only a part")]
-#[path = "../src/responses/mod.rs"]
-mod responses;
 
 use std::{hint::black_box, time::Instant};
 
-use merge::{GivenOptions, SimilarityMode};
-use types::SearchResult;
+use api::{Options, SimilarityMode};
+use ground::SearchResult;
 
 include!("common/pure.rs");
 
@@ -79,7 +76,7 @@ fn main() {
     println!("{:36}{:>9}{:>9}{:>9}  {:>11}  {:>11}", "merge, cap off", "µs at 50", "500", "5,000", "time ×", "bytes ×");
     for (name, spoil) in INPUTS {
         for similarity_mode in [SimilarityMode::Guarded, SimilarityMode::Slug, SimilarityMode::Off] {
-            let options = GivenOptions { similarity_mode, max_per_domain: Some(0), ..Default::default() };
+            let options = Options { similarity_mode, max_per_domain: Some(0), ..Default::default() };
             let inputs = SIZES.map(|size| {
                 let spoilt = |seed| {
                     let (mut lists, rng) = (corpus::lists(seed, size), &mut fastrand::Rng::with_seed(seed));
@@ -92,20 +89,20 @@ fn main() {
                 };
                 (0..(10_000 / size) as u64).map(spoilt).collect()
             });
-            let measured = measure(inputs, |lists| merged(lists, options.clone()));
+            let measured = measure(inputs, |lists| merged("how do async runtimes differ", lists, options.clone()));
             report(&format!("{name}, {similarity_mode:?}").to_lowercase(), measured);
         }
     }
 
     println!("\n{:36}{:>9}{:>9}{:>9}", "reading a reply of one repeated piece", "40 kB", "400 kB", "4 MB");
-    let (limits, engine) = (types::Limits::default(), types::Engine::parse("Exa", "engine").unwrap());
+    let (limits, engine) = (ground::Limits::default(), ground::Engine::parse("Exa", "engine").unwrap());
     for piece in ["Title: x\n\n", "Description: x\n", "## x\n\n", "data: {\n", "\n"] {
         let opening =
             if piece.starts_with(['T', 'D', '\n']) { "Title: T\nURL: https://a.org\nAuthor: A\n" } else { "" };
         let replies =
             [40_000, 400_000, 4_000_000].map(|size| vec![format!("{opening}{}.", piece.repeat(size / piece.len()))]);
         let measured = measure(replies, |reply| {
-            responses::Reader::new(&limits, jiff::Timestamp::UNIX_EPOCH).reply(&engine, &reply)
+            decisions::replies::Reader::new(&limits, jiff::Timestamp::UNIX_EPOCH).reply(&engine, &reply)
         });
         report(&format!("{piece:?}"), measured);
     }

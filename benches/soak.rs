@@ -37,7 +37,7 @@ const ALLOWED_GROWTH: f64 = 0.1;
 static CHECKED: AtomicUsize = AtomicUsize::new(0);
 
 /// A list follows from its query, engine and length, so an answer says which lists it merged.
-fn list(query: u64, engine: &str, count: usize) -> Vec<types::SearchResult> {
+fn list(query: u64, engine: &str, count: usize) -> Vec<ground::SearchResult> {
     corpus::list(query, corpus::ENGINES.iter().position(|known| *known == engine).unwrap() + 8 * count, count, 40)
 }
 
@@ -45,8 +45,12 @@ fn check(query: u64, cap: u32, results: &[pb::MergedResult], engines: &[pb::Engi
     let merged_in =
         engines.iter().filter(|status| matches!(status.state(), pb::EngineState::Received | pb::EngineState::Cached));
     let lists = merged_in.map(|status| (&*status.engine, list(query, &status.engine, status.count as usize)));
-    let expected =
-        merged(lists.collect(), merge::GivenOptions { max_per_domain: Some(cap), ..Default::default() }).results;
+    let expected = merged(
+        &format!("query {query}"),
+        lists.collect(),
+        api::Options { max_per_domain: Some(cap), ..Default::default() },
+    )
+    .results;
     let expected =
         expected.iter().map(|page| (&*page.url, &*page.title, &*page.snippet, page.score, page.sources.len()));
     let given = results.iter().map(|page| (&*page.url, page.title(), page.snippet(), page.score, page.sources.len()));

@@ -3,21 +3,16 @@
 //! The crate is mostly a program. To run the service inside another one, bind a [`Server`] to a
 //! [`Config`]; to call it, generate a client from `proto/`.
 
-mod cache;
-mod cli;
-mod files;
-mod grpc;
-mod json;
-mod link;
-mod mcp;
-mod merge;
-mod metrics;
-mod query;
-mod responses;
-mod server;
+// Each module is one floor of the design, and `docs/architecture.md` says which may import which.
+mod api;
+mod decisions;
+mod faces;
+mod ground;
 mod service;
-mod telemetry;
-mod types;
+mod startup;
+mod state;
 
-pub use cli::run_cli;
-pub use server::{Config, Server, StartError};
+pub use startup::{
+    cli::run_cli,
+    server::{Config, Server, StartError},
+};

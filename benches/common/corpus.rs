@@ -2,7 +2,7 @@
 
 use fastrand::Rng;
 
-use crate::types::SearchResult;
+use crate::ground::SearchResult;
 
 pub const ENGINES: [&str; 5] = ["Exa", "Brave", "Bocha", "Metaso", "GitHub"];
 

@@ -2,21 +2,28 @@
 // this file at its root, and compiles them again.
 
 #[allow(dead_code, unused_imports, reason = "a benchmark uses only a part")]
-#[path = "../../src/link/mod.rs"]
-mod link;
+#[path = "../../src/api/mod.rs"]
+mod api;
 #[allow(dead_code, unused_imports, reason = "a benchmark uses only a part")]
-#[path = "../../src/merge/mod.rs"]
-mod merge;
+#[path = "../../src/decisions/mod.rs"]
+mod decisions;
 #[allow(dead_code, unused_imports, reason = "a benchmark uses only a part")]
-#[path = "../../src/types/mod.rs"]
-mod types;
+#[path = "../../src/ground/mod.rs"]
+mod ground;
 
 /// All that the service does to lists, from cleaning their links to the finished answer.
-fn merged(lists: Vec<(&str, Vec<types::SearchResult>)>, options: merge::GivenOptions) -> merge::Answer {
-    static RULES: std::sync::LazyLock<link::Rules> = std::sync::LazyLock::new(|| link::Rules::new(&Default::default()).unwrap());
-    let (limits, mut pool) = (types::Limits::default(), merge::Pool::default());
+fn merged(query: &str, lists: Vec<(&str, Vec<ground::SearchResult>)>, options: api::Options) -> api::Answer {
+    use std::sync::LazyLock;
+
+    use decisions::{Criteria, List, collect::Collector, pack::pack, rank::rank};
+    use ground::{Engine, Limits, link::Rules};
+
+    static RULES: LazyLock<Rules> = LazyLock::new(|| Rules::new(&Default::default()).unwrap());
+    let (limits, mut collector) = (Limits::default(), Collector::default());
     for (engine, results) in lists {
-        pool.insert(types::Engine::parse(engine, "engine").unwrap(), merge::List::prepare(results, &RULES, &limits).into());
+        let list = List::prepare(results, &RULES, &limits);
+        collector.set_own_list(&Engine::parse(engine, "engine").unwrap(), list.into());
     }
-    merge::merge(&pool, &merge::Options::new(options, Vec::new(), &RULES, &limits).unwrap(), &RULES, limits.reply_bytes)
+    let criteria = Criteria::new(query.into(), options, &RULES, &limits).unwrap();
+    pack(rank(collector.lists(), &criteria, &RULES), collector.statuses(), &criteria, &RULES, &limits)
 }

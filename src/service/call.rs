@@ -1,4 +1,5 @@
-//! One aggregation in progress: which lists it holds, and the answer that they make.
+//! One aggregation in progress. It does the I/O around the three stages: it feeds the collector
+//! from the caller's batches and from the cache, and then has the lists ranked and packed.
 
 use std::{sync::Arc, time::Duration};
 
@@ -6,15 +7,18 @@ use tokio::time::Instant;
 use tracing::Span;
 use tracing_opentelemetry::OpenTelemetrySpanExt;
 
-use super::{
-    Batch, Caller, Outcome, Service, Start,
-    seat::{Held, Seat},
-};
+use super::{Caller, Service};
 use crate::{
-    cache::{Body, Key, Record, Subscription},
-    merge::{self, Options, Pool},
-    responses::Unread,
-    types::{Charge, Engine, Error, Result, text},
+    api::{Answer, Batch, EngineState, EngineStatus, Seconds, Start},
+    decisions::{
+        Criteria,
+        collect::{Added, Collector},
+        pack::pack,
+        rank::rank,
+        replies::ReadError,
+    },
+    ground::{Charge, Engine, Result, SearchResult, Text},
+    state::cache::{Body, Key, Pinned, Record, Subscription},
 };
 
 /// What an open call costs before it holds anything: its task, buffers and span.
@@ -27,22 +31,18 @@ pub struct Call {
     pub span: Span,
     /// `None` with `no_cache`.
     key: Option<Key>,
-    query: String,
     /// Judged from the query when the first list is written, unless it was given.
     lifetime: Option<Duration>,
     max_age: Duration,
-    options: Arc<Options>,
+    criteria: Arc<Criteria>,
     started: Instant,
     pub wait_until: Option<Instant>,
     /// A little before the caller's deadline.
     answer_by: Option<Instant>,
     subscription: Option<Subscription>,
-    seats: Vec<Seat>,
-    /// How many of `seats`, at their start, were named in `start`.
-    named: usize,
-    /// Shared with a merge in progress, and copied only if a list arrives meanwhile.
-    pool: Arc<Pool>,
-    results_sent: usize,
+    collector: Collector,
+    /// The cached lists that the collector has. Expiry, eviction and clearing cannot take them away.
+    cached: Vec<Pinned>,
     charge: Charge,
 }
 
@@ -51,13 +51,13 @@ impl Call {
         let Start { query, engines, wait, cache_scope, no_cache, freshness, ttl, max_age, options } = start;
         let (limits, started) = (&service.limits, Instant::now());
         let key = service.key(caller, &query, &cache_scope)?;
-        let [wait, ttl] = [wait, ttl].map(|time| time.filter(|time| !time.is_zero()));
+        let (wait, ttl) = (Seconds::unless_zero(wait), Seconds::unless_zero(ttl));
         limits.wait_seconds().check_time(wait.unwrap_or_default())?;
         limits.ttl_seconds().check_time(ttl.unwrap_or_default())?;
         let engines = service.distinct_engines(&engines, "engines")?;
         let mut charge = service.memory.charge(CALL_BYTES + key.bytes())?;
-        let options = service.options(options, &query).await?;
-        charge.grow(options.heap_bytes())?;
+        let criteria = service.criteria(query, options).await?;
+        charge.grow(criteria.heap_bytes())?;
 
         let answer_by = caller
             .deadline
@@ -66,34 +66,35 @@ impl Call {
             service: Arc::clone(service),
             span: caller.span.clone(),
             lifetime: ttl.or(freshness.map(|freshness| service.classifier.lifetime(freshness))),
-            query,
-            max_age: max_age.unwrap_or(Duration::MAX),
-            options: Arc::new(options),
+            max_age: max_age.map_or(Duration::MAX, |age| age.0),
+            criteria: Arc::new(criteria),
             started,
             wait_until: wait.map(|wait| answer_by.map_or(started + wait, |answer_by| answer_by.min(started + wait))),
             answer_by,
+            // Subscribing before reading leaves no moment at which a list could arrive unseen.
             subscription: (!no_cache && !engines.is_empty()).then(|| service.cache.subscribe(&key, &engines)),
             key: (!no_cache).then_some(key),
-            named: engines.len(),
-            seats: engines.into_iter().map(Seat::new).collect(),
-            pool: Arc::default(),
-            results_sent: 0,
+            collector: Collector::default(),
+            cached: Vec::new(),
             charge,
         };
+        for engine in &engines {
+            call.collector.name_engine(engine);
+        }
         if call.subscription.is_some() {
             call.read_cache().await?;
-            call.count_lookups(call.named);
+            call.count_lookups(engines.len());
         }
         Ok(call)
     }
 
     /// Whether every named engine is in or has failed, or nothing more can reach this call.
-    pub fn is_settled(&self) -> bool {
-        self.subscription.is_none() || self.seats[..self.named].iter().all(Seat::is_settled)
+    pub fn has_nothing_to_wait_for(&self) -> bool {
+        self.subscription.is_none() || self.collector.all_answered()
     }
 
-    pub fn has_news(&self) -> bool {
-        self.seats.iter().any(Seat::is_settled)
+    pub fn any_answered(&self) -> bool {
+        self.collector.any_answered()
     }
 
     /// Returns when another caller may have delivered. Cancelling it loses nothing.
@@ -106,177 +107,184 @@ impl Call {
 
     /// Takes what other callers have delivered. Returns whether that changed the answer.
     pub fn take_arrivals(&mut self) -> Result<bool> {
-        let records = self.subscription.as_ref().map(Subscription::take).unwrap_or_default();
-        records.iter().try_fold(false, |changed, record| Ok(self.consider(record)? | changed))
+        let mut is_changed = false;
+        for record in self.subscription.as_ref().map(Subscription::take).unwrap_or_default() {
+            is_changed |= self.collect_record(&record)?;
+        }
+        Ok(is_changed)
     }
 
     async fn read_cache(&mut self) -> Result<()> {
         let Some(key) = &self.key else { return Ok(()) };
-        let records = unless_late(self.answer_by, self.service.cache.read(key)).await.unwrap_or_default();
-        records.iter().try_for_each(|record| self.consider(record).map(drop))
+        for record in finish_by(self.answer_by, self.service.cache.read(key)).await.unwrap_or_default() {
+            self.collect_record(&record)?;
+        }
+        Ok(())
     }
 
-    /// Takes hold of a stored record, if it is for a seat that has no list yet.
-    fn consider(&mut self, record: &Arc<Record>) -> Result<bool> {
-        let is_new = self.subscription.as_ref().is_some_and(|subscription| subscription.precedes(record));
-        let is_young = record.age(Instant::now()) < self.max_age;
-        let Some(at) = self.seats.iter().position(|seat| seat.engine == record.engine && seat.list.is_none()) else {
-            return Ok(false);
+    /// Gives the collector a stored list or failure, if it has a use for it. Returns whether it had.
+    fn collect_record(&mut self, record: &Arc<Record>) -> Result<bool> {
+        let came_during_call = self.subscription.as_ref().is_some_and(|subscription| subscription.precedes(record));
+        let is_collected = match &record.body {
+            Body::List(list) => {
+                let is_recent = came_during_call || record.age(Instant::now()) < self.max_age;
+                let is_wanted = is_recent && self.collector.wants_cached_list(&record.engine);
+                if is_wanted {
+                    self.cached.push(record.pin(&self.service.memory)?);
+                    self.collector.set_cached_list(&record.engine, Arc::clone(list));
+                    self.stop_awaiting(&record.engine);
+                }
+                is_wanted
+            }
+            // An earlier failure matters only to a call that would otherwise wait for the engine.
+            Body::Failure(cause) => {
+                (came_during_call || self.wait_until.is_some())
+                    && self.collector.add_shared_failure(&record.engine, cause)
+            }
         };
-        let seat = &mut self.seats[at];
-        match &record.body {
-            // An engine that was neither named nor reported as failed is still being sent.
-            _ if at >= self.named && seat.own_error.is_none() => return Ok(false),
-            Body::List(list) if is_new || is_young => {
-                self.charge.grow(Pool::bytes_for(list))?;
-                seat.list = Some(Held::Cached(record.pin(&self.service.memory)?));
-                Arc::make_mut(&mut self.pool).insert(seat.engine.clone(), Arc::clone(list));
-                self.subscription.iter().for_each(|subscription| subscription.stop_awaiting(&seat.engine));
-            }
-            Body::Failure(cause) if !seat.is_settled() && (is_new || self.wait_until.is_some()) => {
-                seat.heard_error = Some(cause.clone())
-            }
-            _ => return Ok(false),
-        }
-        if let Some(origin) = &record.origin {
+        if is_collected && let Some(origin) = &record.origin {
             self.span.add_link(origin.clone());
         }
-        Ok(true)
+        Ok(is_collected)
+    }
+
+    fn stop_awaiting(&self, engine: &Engine) {
+        if let Some(subscription) = &self.subscription {
+            subscription.stop_awaiting(engine);
+        }
     }
 
     fn count_lookups(&self, sought: usize) {
-        let hits = self.seats.iter().filter(|seat| seat.list.is_some()).count();
-        self.key
-            .iter()
-            .for_each(|key| self.service.cache.count_lookups(key.tenant(), hits, sought.saturating_sub(hits)));
+        if let Some(key) = &self.key {
+            let hits = self.cached.len();
+            self.service.cache.count_lookups(key.tenant(), hits, sought.saturating_sub(hits));
+        }
     }
 
     /// Takes a batch of this call's own. Returns whether that changed the answer.
-    pub async fn accept(&mut self, Batch { engine, payload, more }: Batch) -> Result<bool> {
-        let at = self.seat_for(Engine::parse(&engine, "engine")?)?;
-        let (service, engine) = (Arc::clone(&self.service), self.seats[at].engine.clone());
+    pub async fn receive(&mut self, Batch { engine, payload, more }: Batch) -> Result<bool> {
+        let engine = Engine::parse(&engine, "engine")?;
+        self.collector.expect_batch(&engine, &self.service.limits)?;
         let span = tracing::info_span!(parent: &self.span, "batch", search.engine = engine.name());
-        let note = |outcome: &'static str, count: usize| {
-            span.set_attribute("search.outcome", outcome);
-            span.set_attribute("search.count", count as i64);
-        };
-        let results = match service.read(&engine, payload).await {
-            Ok(results) if !self.seats[at].has_gap => results,
-            Err(Unread::Refused(error)) => return Err(error),
-            unusable => {
-                note("failed", 0);
-                let is_news = self.seats[at]
-                    .fail(if let Err(Unread::Failure(cause)) = unusable { Some(cause) } else { None }, more);
-                if let Some(cause) = self.seats[at].own_error.clone().filter(|_| is_news) {
-                    self.publish(engine, Body::Failure(cause), &span).await;
-                    self.read_cache().await?;
-                }
-                return Ok(is_news);
-            }
-        };
-        note(if more { "partial" } else { "received" }, results.len());
-        let seat = &mut self.seats[at];
-        self.results_sent += results.len();
-        service.limits.results_per_engine().check(seat.open.len() + results.len())?;
-        service.limits.results_per_call().check(self.results_sent)?;
-        if more {
-            self.charge.grow(results.iter().map(|result| 2 * size_of_val(result) + result.heap_bytes()).sum())?;
-            seat.open.extend(results);
-            return Ok(false);
+        match self.service.read(&engine, payload).await {
+            Ok(results) => self.receive_results(engine, results, more, &span).await,
+            Err(ReadError::Failure(cause)) => self.receive_failure(engine, cause, more, &span).await,
+            Err(ReadError::Refused(error)) => Err(error),
         }
-        let results = if seat.open.is_empty() {
-            results
-        } else {
-            std::mem::take(&mut seat.open).into_iter().chain(results).collect()
-        };
-        let list = service.prepare(results).await;
-        self.charge.grow(list.heap_bytes() + Pool::bytes_for(&list))?;
-        seat.list = Some(Held::Own { count: list.len() });
-        Arc::make_mut(&mut self.pool).insert(engine.clone(), Arc::clone(&list));
-        self.subscription.iter().for_each(|subscription| subscription.stop_awaiting(&engine));
-        self.publish(engine, Body::List(list), &span).await;
-        Ok(true)
     }
 
-    fn seat_for(&mut self, engine: Engine) -> Result<usize> {
-        match self.seats.iter().position(|seat| seat.engine == engine) {
-            Some(at) if matches!(self.seats[at].list, Some(Held::Own { .. })) => {
-                let name = text::excerpt(engine.name());
-                let problem = format!(
-                    "the list of {name} is already closed; to send one in parts, set `more` on all but the last"
-                );
-                Err(Error::OutOfOrder { field: "batch", problem })
-            }
-            Some(at) => Ok(at),
-            None => {
-                self.service.limits.engines_per_call().check(self.seats.len() + 1)?;
-                self.seats.push(Seat::new(engine));
-                Ok(self.seats.len() - 1)
+    async fn receive_results(
+        &mut self,
+        engine: Engine,
+        results: Vec<SearchResult<Text>>,
+        more: bool,
+        span: &Span,
+    ) -> Result<bool> {
+        let count = results.len();
+        if more {
+            let size =
+                |result: &SearchResult<Text>| 2 * size_of_val(result) + result.text_bytes() + result.metadata_bytes();
+            self.charge.grow(results.iter().map(size).sum())?;
+        }
+        match self.collector.add_results(&engine, results, more, &self.service.limits)? {
+            Added::AfterGap => note_outcome(span, "failed", 0),
+            Added::Partial => note_outcome(span, "partial", count),
+            Added::Whole(results) => {
+                note_outcome(span, "received", count);
+                let list = self.service.prepare(results).await;
+                self.charge.grow(list.heap_bytes())?;
+                self.collector.set_own_list(&engine, Arc::clone(&list));
+                self.stop_awaiting(&engine);
+                self.publish(engine, Body::List(list), span).await;
+                return Ok(true);
             }
         }
+        Ok(false)
+    }
+
+    async fn receive_failure(&mut self, engine: Engine, cause: String, more: bool, span: &Span) -> Result<bool> {
+        note_outcome(span, "failed", 0);
+        let is_new = self.collector.add_failure(&engine, &cause, more);
+        if is_new {
+            self.publish(engine, Body::Failure(cause), span).await;
+            // A cached list may stand in for the engine.
+            self.read_cache().await?;
+        }
+        Ok(is_new)
     }
 
     async fn publish(&mut self, engine: Engine, body: Body, span: &Span) {
         let Service { cache, metrics, classifier, .. } = &*self.service;
         metrics.engine_arrived(&engine, self.started.elapsed());
         if let Some(key) = &self.key {
-            let lifetime = *self.lifetime.get_or_insert_with(|| classifier.lifetime(classifier.freshness(&self.query)));
-            unless_late(self.answer_by, cache.write(key, cache.record(engine, body, lifetime, span))).await;
+            let query = &self.criteria.query;
+            let lifetime = *self.lifetime.get_or_insert_with(|| classifier.lifetime(classifier.freshness(query)));
+            finish_by(self.answer_by, cache.write(key, cache.record(engine, body, lifetime, span))).await;
         }
     }
 
-    /// The answer so far.
-    pub async fn outcome(&self) -> Result<Outcome> {
+    pub async fn answer_so_far(&self) -> Result<Answer> {
         let _span = tracing::info_span!(parent: &self.span, "merge");
-        let (service, pool, options) = (Arc::clone(&self.service), Arc::clone(&self.pool), Arc::clone(&self.options));
-        let bytes = pool.list_bytes();
-        // Once as the answer, and once encoded.
-        let charge = service.memory.charge(2 * bytes.min(service.limits.reply_bytes))?;
-        let now = Instant::now();
-        let mut engines: Vec<_> = self.seats.iter().map(|seat| seat.status(now)).collect();
-        engines.sort_by(|a, b| a.engine.cmp(&b.engine));
-        let status_bytes = engines
-            .iter()
-            .map(|status| 64 + 2 * status.engine.name().len() + status.error.as_ref().map_or(0, String::len));
-        let room = service.limits.reply_bytes.saturating_sub(status_bytes.sum());
-        let answer = self.service.compute(bytes, move || merge::merge(&pool, &options, &service.rules, room)).await;
-        Ok(Outcome { answer, engines, _charge: charge })
+        let (lists, statuses) = (self.collector.lists(), self.statuses());
+        let bytes = lists.bytes();
+        // The answer is held once as it is made, and once encoded.
+        let _charge = self.service.memory.charge(2 * bytes.min(self.service.limits.reply_bytes))?;
+
+        let (service, criteria) = (Arc::clone(&self.service), Arc::clone(&self.criteria));
+        let ranked = self.service.compute(bytes, move || rank(lists, &criteria, &service.rules)).await;
+
+        let (service, criteria) = (Arc::clone(&self.service), Arc::clone(&self.criteria));
+        Ok(self
+            .service
+            .compute(bytes, move || pack(ranked, statuses, &criteria, &service.rules, &service.limits))
+            .await)
     }
 
-    pub async fn finish(mut self) -> Result<Outcome> {
+    fn statuses(&self) -> Vec<EngineStatus> {
+        let (mut statuses, now) = (self.collector.statuses(), Instant::now());
+        for status in statuses.iter_mut().filter(|status| status.state == EngineState::Cached) {
+            let pinned = self.cached.iter().find(|pinned| pinned.record.engine == status.engine);
+            status.age = pinned.map(|pinned| Seconds(pinned.record.age(now)));
+        }
+        statuses
+    }
+
+    pub async fn finish(mut self) -> Result<Answer> {
         self.take_arrivals()?;
-        if self.seats.is_empty() {
-            self.look_up_all().await?;
-        } else if !self.is_settled() {
+        if self.collector.is_empty() {
+            self.collect_all_cached().await?;
+        } else if !self.has_nothing_to_wait_for() {
             // Another replica's write can be in the store before word of it is here.
             self.read_cache().await?;
         }
-        let outcome = self.outcome().await?;
-        self.service.metrics.merged(&outcome.answer.stats);
-        outcome
-            .engines
-            .iter()
-            .for_each(|status| self.service.metrics.engine_outcome(&status.engine, status.state.name()));
-        Ok(outcome)
+        let answer = self.answer_so_far().await?;
+        self.service.metrics.answered(&answer);
+        Ok(answer)
     }
 
-    async fn look_up_all(&mut self) -> Result<()> {
+    async fn collect_all_cached(&mut self) -> Result<()> {
         let Some(key) = &self.key else { return Ok(()) };
-        for record in self.service.cache.read(key).await.iter().filter(|record| record.body.list().is_some()) {
-            self.seats.push(Seat::new(record.engine.clone()));
-            self.named += 1;
-            self.consider(record)?;
+        let now = Instant::now();
+        for record in self.service.cache.read(key).await {
+            if record.body.list().is_some() && record.age(now) < self.max_age {
+                self.collector.name_engine(&record.engine);
+                self.collect_record(&record)?;
+            }
         }
-        self.seats.retain(|seat| seat.list.is_some());
         self.count_lookups(1);
         Ok(())
     }
 }
 
+fn note_outcome(batch: &Span, outcome: &'static str, count: usize) {
+    batch.set_attribute("search.outcome", outcome);
+    batch.set_attribute("search.count", count as i64);
+}
+
 /// A slow shared store must not cost a caller the answer. The local cache never waits.
-async fn unless_late<T>(answer_by: Option<Instant>, work: impl Future<Output = T>) -> Option<T> {
-    match answer_by {
-        Some(answer_by) => tokio::time::timeout_at(answer_by, work).await.ok(),
+async fn finish_by<T>(deadline: Option<Instant>, work: impl Future<Output = T>) -> Option<T> {
+    match deadline {
+        Some(deadline) => tokio::time::timeout_at(deadline, work).await.ok(),
         None => Some(work.await),
     }
 }

@@ -2,13 +2,19 @@
 
 use std::sync::Arc;
 
-use super::{Payload, Service};
+use serde_json::Value;
+
+use super::Service;
 use crate::{
-    merge::{GivenOptions, List, Options},
-    query,
-    responses::{self, Reader, Reading, Unread},
-    types::{Engine, Result, SearchResult, json_text},
+    api::{Options, Payload},
+    decisions::{
+        Criteria, List,
+        replies::{self, ReadError, Reader},
+    },
+    ground::{Engine, Result, SearchResult, Text, json_text},
 };
+
+type Results = Vec<SearchResult<Text>>;
 
 /// The work of cleaning a link, as the bytes of a reply that could be read in that time.
 fn link_work(url: &str) -> usize {
@@ -28,39 +34,39 @@ impl Service {
         Ok(engines)
     }
 
-    pub(super) async fn options(self: &Arc<Self>, given: GivenOptions, query: &str) -> Result<Options> {
-        let (service, sites) = (Arc::clone(self), query::sites(query));
-        let weighted = given.domain_weights.iter().chain(&given.engine_weights).map(|(name, _)| name);
-        let work = weighted
-            .chain(&given.seen_urls)
-            .chain(&given.include_domains)
-            .chain(&given.exclude_domains)
-            .map(|name| link_work(name))
-            .sum();
-        self.compute(work, move || Options::new(given, sites, &service.rules, &service.limits)).await
+    pub(super) async fn criteria(self: &Arc<Self>, query: String, options: Options) -> Result<Criteria> {
+        let weighted = options.domain_weights.keys().chain(options.engine_weights.keys());
+        let listed = options.seen_urls.iter().chain(&options.include_domains).chain(&options.exclude_domains);
+        let work = weighted.chain(listed).map(|name| link_work(name)).sum();
+        let service = Arc::clone(self);
+        self.compute(work, move || Criteria::new(query, options, &service.rules, &service.limits)).await
     }
 
-    pub(super) async fn read(self: &Arc<Self>, engine: &Engine, payload: Payload) -> Reading {
-        let bytes = match &payload {
-            Payload::Raw(text) => text.len(),
-            Payload::Json(value) => json_text::size(value),
-            Payload::Results(_) | Payload::Error(_) => 0,
+    pub(super) async fn read(
+        self: &Arc<Self>,
+        engine: &Engine,
+        payload: Payload,
+    ) -> std::result::Result<Results, ReadError> {
+        let (bytes, reply) = match payload {
+            Payload::Results(results) => return Ok(results),
+            Payload::Error(cause) => return Err(ReadError::Failure(replies::short_cause(&cause))),
+            Payload::Raw(text) => (text.len(), Value::String(text)),
+            Payload::Json(value) => (json_text::size(&value), value),
         };
         let (service, engine) = (Arc::clone(self), engine.clone());
         let read = move || {
-            let reader = || Reader::new(&service.limits, jiff::Timestamp::now());
-            match payload {
-                Payload::Results(results) => Ok(results),
-                Payload::Error(cause) => Err(Unread::Failure(responses::short_cause(&cause))),
-                Payload::Raw(text) => reader().reply(&engine, &text),
-                Payload::Json(serde_json::Value::Array(items)) => reader().list(&items),
-                Payload::Json(value) => reader().value(&value),
-            }
+            let reader = Reader::new(&service.limits, jiff::Timestamp::now());
+            let results = match &reply {
+                Value::String(text) => reader.reply(&engine, text),
+                Value::Array(items) => reader.list(items),
+                value => reader.value(value),
+            };
+            Ok(results?.into_iter().map(SearchResult::into_shared).collect())
         };
         self.compute(bytes, read).await
     }
 
-    pub(super) async fn prepare(self: &Arc<Self>, results: Vec<SearchResult>) -> Arc<List> {
+    pub(super) async fn prepare(self: &Arc<Self>, results: Results) -> Arc<List> {
         let (service, work) = (Arc::clone(self), results.iter().map(|result| link_work(&result.url)).sum());
         self.compute(work, move || Arc::new(List::prepare(results, &service.rules, &service.limits))).await
     }

@@ -1,18 +1,13 @@
 //! The four operations, with their limits. It knows no transport.
 
+mod cache_info;
 mod call;
 mod detect;
-mod inspect;
 mod intake;
-mod messages;
-mod seat;
 mod stream;
 
 use std::sync::Arc;
 
-pub use detect::{Detect, Detection};
-pub use inspect::{CacheAction, CacheQuery, CacheReport};
-pub use messages::{Batch, EngineState, EngineStatus, Outcome, Part, Payload, Quick, Start};
 use opentelemetry::metrics::Meter;
 use tokio::{
     sync::{OwnedSemaphorePermit, Semaphore},
@@ -23,11 +18,12 @@ use tracing::Span;
 use tracing_opentelemetry::OpenTelemetrySpanExt;
 
 use crate::{
-    cache::{self, Cache, Key, Prepare},
-    link::Rules,
-    metrics::Metrics,
-    query::Classifier,
-    types::{Error, Limits, Memory, Result, Tenant},
+    decisions::routing::Classifier,
+    ground::{Error, Limits, Memory, Result, Tenant, link::Rules},
+    state::{
+        cache::{self, Cache, Key, Prepare},
+        metrics::Metrics,
+    },
 };
 
 /// Work on more bytes than this leaves the threads that serve calls. It is about a millisecond's.
@@ -98,7 +94,7 @@ impl Service {
     }
 
     /// A place among the open streams, which a face holds for as long as its call lasts.
-    pub fn admit(&self) -> Result<OwnedSemaphorePermit> {
+    pub fn open_stream(&self) -> Result<OwnedSemaphorePermit> {
         Arc::clone(&self.streams).try_acquire_owned().map_err(|_| Error::Overloaded(self.limits.open_streams()))
     }
 

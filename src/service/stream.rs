@@ -8,10 +8,10 @@ use tokio::{
 };
 use tokio_stream::{Stream, StreamExt};
 
-use super::{Batch, Caller, Outcome, Part, Quick, Service, Start, call::Call};
+use super::{Caller, Service, call::Call};
 use crate::{
-    merge::{GivenOptions, SimilarityMode},
-    types::{Engine, Error, Result},
+    api::{Answer, Batch, Options, Part, QuickReply, QuickRequest, SimilarityMode, Start},
+    ground::{Engine, Error, Result},
 };
 
 const QUICK_RESULTS: u32 = 5;
@@ -25,43 +25,43 @@ impl Service {
         self: &Arc<Self>,
         caller: &Caller,
         parts: impl Stream<Item = std::result::Result<Part, E>>,
-        progress: Option<mpsc::Sender<Outcome>>,
-    ) -> std::result::Result<Outcome, E> {
+        progress: Option<mpsc::Sender<Answer>>,
+    ) -> std::result::Result<Answer, E> {
         let mut parts = pin!(parts);
         let start = match self.unless_silent(parts.next()).await?.transpose()? {
             Some(Part::Start(start)) => *start,
             _ => return Err(Error::OutOfOrder { field: "start", problem: "must be the first message".into() }.into()),
         };
         let mut call = Call::open(self, caller, start).await?;
-        let (mut is_sending, mut is_closing, mut has_news) = (true, false, call.has_news());
+        let (mut is_sending, mut is_closing, mut is_answer_stale) = (true, false, call.any_answered());
         let mut waiting_span = None;
         let mut silent_at = Instant::now() + self.limits.silent_stream_seconds;
         let mut timer = pin!(time::sleep_until(call.wait_until.unwrap_or(silent_at)));
         let mut closing = pin!(self.closing.cancelled());
-        while is_sending || call.wait_until.is_some() && !is_closing && !call.is_settled() {
+        while is_sending || call.wait_until.is_some() && !is_closing && !call.has_nothing_to_wait_for() {
             if !is_sending {
                 waiting_span.get_or_insert_with(|| tracing::info_span!(parent: &call.span, "wait"));
             }
             tokio::select! {
                 // What has been sent is read before any timer counts.
                 biased;
-                Some(room) = async { progress.as_ref()?.reserve().await.ok() }, if has_news && progress.is_some() => {
-                    has_news = false;
+                Some(room) = async { progress.as_ref()?.reserve().await.ok() }, if is_answer_stale && progress.is_some() => {
+                    is_answer_stale = false;
                     // A server short of memory skips this answer, as it would for a slow reader.
-                    if let Ok(outcome) = call.outcome().await {
-                        room.send(outcome);
+                    if let Ok(answer) = call.answer_so_far().await {
+                        room.send(answer);
                     }
                     tokio::task::yield_now().await;
                 }
                 part = parts.next(), if is_sending => {
                     match part.transpose()? {
-                        Some(Part::Batch(batch)) => has_news |= call.accept(batch).await?,
+                        Some(Part::Batch(batch)) => is_answer_stale |= call.receive(batch).await?,
                         Some(Part::Start(_)) => return Err(Error::OutOfOrder { field: "start", problem: "must be sent only once".into() }.into()),
                         None => is_sending = false,
                     }
                     silent_at = Instant::now() + self.limits.silent_stream_seconds;
                 }
-                () = call.arrival() => has_news |= call.take_arrivals()?,
+                () = call.arrival() => is_answer_stale |= call.take_arrivals()?,
                 () = &mut closing, if call.wait_until.is_some() && !is_closing => {
                     is_closing = true;
                     let soon = timer.deadline().min(Instant::now() + CLOSING_GRACE);
@@ -84,27 +84,30 @@ impl Service {
         caller: &Caller,
         start: Start,
         batches: Vec<Batch>,
-    ) -> Result<Outcome> {
+    ) -> Result<Answer> {
         let parts = std::iter::once(Part::Start(start.into())).chain(batches.into_iter().map(Part::Batch));
         self.aggregate(caller, tokio_stream::iter(parts.map(Ok)), None).await
     }
 
-    /// The outcome has exactly one engine.
-    pub async fn quick(self: &Arc<Self>, caller: &Caller, quick: Quick) -> Result<Outcome> {
-        let Quick { query, engine, payload, cache_scope, max_total_chars } = quick;
+    pub async fn quick(self: &Arc<Self>, caller: &Caller, request: QuickRequest) -> Result<QuickReply> {
+        let QuickRequest { query, engine, results, raw, cache_scope, max_total_chars } = request;
+        if results.is_some() && raw.is_some() {
+            return Err(Error::invalid("raw", "set at most one of results and raw"));
+        }
         Engine::parse(&engine, "engine")?;
-        let options = GivenOptions {
+        let options = Options {
             max_per_domain: Some(0),
             similarity_mode: SimilarityMode::Off,
             max_results: Some(QUICK_RESULTS),
             max_total_chars,
-            ..GivenOptions::default()
+            ..Options::default()
         };
-        let (engines, batches) = match payload {
+        let (engines, batches) = match results.or(raw) {
             Some(payload) => (Vec::new(), vec![Batch { engine, payload, more: false }]),
             None => (vec![engine], Vec::new()),
         };
-        self.aggregate_whole(caller, Start { query, engines, cache_scope, options, ..Start::default() }, batches).await
+        let start = Start { query, engines, cache_scope, options, ..Start::default() };
+        self.aggregate_whole(caller, start, batches).await.map(QuickReply::from)
     }
 
     /// Waits for a caller's next message.

@@ -1,0 +1,129 @@
+//! Reads a request from JSON as models and people really write it, naming the field that does not
+//! fit. Each field is brought to the type that its schema gives it, so a new field needs no code here.
+//!
+//! A null is the same as no field, and a list, an object or a number may come as a string of JSON.
+
+use std::collections::BTreeMap;
+
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use super::values::Object;
+use crate::ground::{Error, Limits, Result, json_text};
+
+pub struct RequestReader {
+    fields: BTreeMap<String, FieldType>,
+}
+
+enum FieldType {
+    Text,
+    Choice(Vec<String>),
+    Flag,
+    Count,
+    Seconds,
+    Number,
+    Texts,
+    Weights,
+    Replies,
+    Anything,
+}
+
+impl RequestReader {
+    pub fn new(schema: &Object) -> Self {
+        let properties = schema.get("properties").and_then(Value::as_object).into_iter().flatten();
+        Self { fields: properties.map(|(name, schema)| (name.clone(), FieldType::of(schema))).collect() }
+    }
+
+    pub fn read<T: DeserializeOwned>(&self, request: Object, limits: &Limits) -> Result<T> {
+        let mut tidied = Object::new();
+        for (name, value) in request {
+            let Some(field) = self.fields.get(&name) else {
+                let known: Vec<_> = self.fields.keys().map(String::as_str).collect();
+                return Err(Error::invalid(&name, format!("no such field; there are {}", known.join(", "))));
+            };
+            if let Some(value) = field.unquoted(value, limits)? {
+                let expected = || Error::invalid(&name, format!("expected {}", field.expected()));
+                let value = field.fitted(value).ok_or_else(expected)?;
+                tidied.insert(name, value);
+            }
+        }
+        serde_json::from_value(tidied.into()).map_err(|error| Error::invalid("message", error.to_string()))
+    }
+}
+
+impl FieldType {
+    fn of(schema: &Value) -> Self {
+        if let Some(choices) = schema["enum"].as_array() {
+            return Self::Choice(choices.iter().filter_map(Value::as_str).map(String::from).collect());
+        }
+        match (schema["type"].as_str(), schema["format"].as_str()) {
+            (Some("string"), _) => Self::Text,
+            (Some("boolean"), _) => Self::Flag,
+            (Some("integer"), _) => Self::Count,
+            (Some("number"), Some("seconds")) => Self::Seconds,
+            (Some("number"), _) => Self::Number,
+            (Some("array"), _) => Self::Texts,
+            (Some("object"), _) if schema["additionalProperties"]["type"] == "number" => Self::Weights,
+            (Some("object"), _) => Self::Replies,
+            _ => Self::Anything,
+        }
+    }
+
+    /// The value itself, or the JSON that a string stands for. `None` if it says nothing.
+    fn unquoted(&self, value: Value, limits: &Limits) -> Result<Option<Value>> {
+        let value = match (self, value) {
+            (_, Value::Null) => return Ok(None),
+            (Self::Text | Self::Anything, value) => return Ok(Some(value)),
+            (Self::Choice(_), value) => value,
+            (_, Value::String(text)) => {
+                let inner = serde_json::from_str(&json_text::checked(&text, limits)?).ok();
+                inner.unwrap_or(Value::String(text))
+            }
+            (_, value) => value,
+        };
+        Ok(Some(value).filter(|value| !value.is_null() && value != ""))
+    }
+
+    /// The value in the one spelling that serde reads. `None` if it is of another type.
+    fn fitted(&self, value: Value) -> Option<Value> {
+        let fits = match self {
+            Self::Choice(choices) => {
+                let given = value.as_str()?.trim();
+                return choices.iter().find(|choice| choice.eq_ignore_ascii_case(given)).cloned().map(Value::from);
+            }
+            Self::Count => {
+                // Some clients write every number as a fraction, such as 2.0.
+                let number = value.as_f64()?;
+                return (f64::from(number as u32) == number).then(|| (number as u32).into());
+            }
+            Self::Texts if value.as_str().is_some_and(|text| !text.trim_start().starts_with('[')) => {
+                return Some(vec![value].into());
+            }
+            Self::Texts => value.as_array()?.iter().all(Value::is_string),
+            Self::Text => value.is_string(),
+            Self::Flag => value.is_boolean(),
+            Self::Seconds => value.as_f64()? >= 0.0,
+            Self::Number => value.is_number(),
+            Self::Weights => value.as_object()?.values().all(Value::is_number),
+            Self::Replies => value.is_object(),
+            Self::Anything => true,
+        };
+        fits.then_some(value)
+    }
+
+    fn expected(&self) -> String {
+        match self {
+            Self::Choice(choices) => return format!("one of {}", choices.join(", ")),
+            Self::Text => "a string",
+            Self::Flag => "true or false",
+            Self::Count => "a whole number from 0 to 4294967295",
+            Self::Seconds => "a number of seconds, zero or more",
+            Self::Number => "a number",
+            Self::Texts => "a list of strings",
+            Self::Weights => "an object of names and numbers",
+            Self::Replies => r#"an object with each engine's reply, such as {"Exa": [{"url": "…"}]}"#,
+            Self::Anything => "any value",
+        }
+        .into()
+    }
+}

@@ -1,0 +1,20 @@
+//! Each request and reply, once. Its JSON form and its schema are derived from it, so the doc
+//! comment of a field is also what a model reads about that field. Requests are in snake_case and
+//! replies in camelCase.
+
+mod aggregate;
+mod answer;
+mod cache;
+mod detect;
+mod json;
+mod options;
+pub mod schema;
+mod values;
+
+pub use aggregate::{AggregateRequest, Batch, Part, Payload, QuickReply, QuickRequest, Start};
+pub use answer::{Answer, DropReason, Dropped, EngineState, EngineStatus, MergedResult, Source, Stats};
+pub use cache::{CacheAction, CacheReply, CacheRequest};
+pub use detect::{DetectReply, DetectRequest};
+pub use json::RequestReader;
+pub use options::{Options, SimilarityMode};
+pub use values::{Freshness, Object, Seconds};

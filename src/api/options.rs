@@ -1,0 +1,47 @@
+//! How a caller wants lists ranked and packed. Options never affect what is cached.
+
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Options {
+    /// Results kept from one site. 0 is no limit.
+    #[schemars(extend("default" = 2))]
+    pub max_per_domain: Option<u32>,
+    /// How alike two slugs on one site must be to merge.
+    #[schemars(range(min = 0, max = 1), extend("default" = 0.8))]
+    pub similarity_threshold: Option<f64>,
+    /// off merges only URLs of the same page. slug also merges distinct pages with alike slugs.
+    #[schemars(extend("default" = "guarded"))]
+    pub similarity_mode: SimilarityMode,
+    /// The most results to return. 0 is no limit.
+    pub max_results: Option<u32>,
+    /// Engine name to the weight of its votes; the default is 1.
+    pub engine_weights: BTreeMap<String, f64>,
+    /// Domain to a factor on its scores.
+    pub domain_weights: BTreeMap<String, f64>,
+    /// Keep only these domains.
+    pub include_domains: Vec<String>,
+    /// Remove these domains.
+    pub exclude_domains: Vec<String>,
+    /// Remove pages that you have already read.
+    pub seen_urls: Vec<String>,
+    /// Cuts each snippet to this many characters.
+    pub max_snippet_chars: Option<u32>,
+    /// Bounds all titles, snippets and content together. 0 is no limit.
+    pub max_total_chars: Option<u32>,
+    /// Lists each removed result and why.
+    pub explain: bool,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum SimilarityMode {
+    #[default]
+    Guarded,
+    Slug,
+    Off,
+}

@@ -1,0 +1,213 @@
+use std::sync::{Arc, LazyLock};
+
+use fastrand::Rng;
+
+use super::{Criteria, List, collect::Collector, pack::pack, rank::rank};
+use crate::{
+    api::{Answer, Options, SimilarityMode},
+    ground::{Engine, Limits, SearchResult, link::Rules},
+};
+
+static RULES: LazyLock<Rules> = LazyLock::new(|| Rules::new(&Default::default()).unwrap());
+
+type Lists = Vec<(&'static str, Vec<SearchResult>)>;
+
+const HEADLINE: &str = "City council approves a new tram line to the harbour";
+const STORY: &str = "The council voted on Tuesday to build a tram line between the old town and the harbour, ending a decade of argument over cost";
+const OTHER_STORY: &str = "Readers have mixed feelings about this plan and many of them say that buses would have been cheaper and far quicker to bring in";
+const CHINESE_HEADLINE: &str = "市议会批准修建通往港口的新有轨电车线路";
+const CHINESE_STORY: &str = "市议会周二投票决定在老城区与港口之间修建一条有轨电车线路，结束了长达十年的造价争论";
+
+fn result(url: &str, title: &str, snippet: &str) -> SearchResult {
+    SearchResult { url: url.into(), title: title.into(), snippet: snippet.into(), ..SearchResult::default() }
+}
+
+pub fn prepared<S: std::ops::Deref<Target = str>>(results: Vec<SearchResult<S>>) -> Arc<List> {
+    Arc::new(List::prepare(results, &RULES, &Limits::default()))
+}
+
+fn answer(lists: Lists, options: Options) -> Answer {
+    let (limits, mut collector) = (Limits::default(), Collector::default());
+    for (engine, results) in lists {
+        collector.set_own_list(&Engine::parse(engine, "engine").unwrap(), prepared(results));
+    }
+    let criteria = Criteria::new("q".into(), options, &RULES, &limits).unwrap();
+    pack(rank(collector.lists(), &criteria, &RULES), collector.statuses(), &criteria, &RULES, &limits)
+}
+
+fn are_merged(a: SearchResult, b: SearchResult, similarity_mode: SimilarityMode) -> bool {
+    answer(vec![("Exa", vec![a]), ("Brave", vec![b])], Options { similarity_mode, ..Options::default() }).results.len()
+        == 1
+}
+
+#[test]
+fn alike_slugs_merge_unless_something_tells_them_apart() {
+    let merges = |a: &str, b: &str, mode| {
+        are_merged(result(&format!("a.org{a}"), "", ""), result(&format!("a.org{b}"), "", ""), mode)
+    };
+    for (a, b) in [("/rust-async-guide", "/rust-async-guides"), ("/rust-async-guide", "/Rust_Async_Guide")] {
+        assert!(merges(a, b, SimilarityMode::Guarded) && !merges(a, b, SimilarityMode::Off), "{b}");
+    }
+    for (a, b) in [
+        ("/rust-async-part-1", "/rust-async-part-2"),
+        ("/how-to-install-rust", "/how-to-uninstall-rust"),
+        ("/v1/rust-async-guide", "/v2/rust-async-guide"),
+        ("/rust-async-guide?page=1", "/rust-async-guide?page=2"),
+        ("/excel-countif-function", "/excel-countifs-function"),
+        ("/cosmo-ink-coupons", "/cosmos-ink-coupons"),
+        ("/api/invoice", "/api/invoices"),
+        ("/get-user-profile", "/get-user-profiles"),
+        ("/一文读懂深度学习上篇", "/一文读懂深度学习下篇"),
+    ] {
+        assert!(!merges(a, b, SimilarityMode::Guarded) && merges(a, b, SimilarityMode::Slug), "{b}");
+    }
+    let titled =
+        [("a.org/best-hiking-boot", "Boot of the year"), ("a.org/best-hiking-boots", "Shop all walking footwear")];
+    let [a, b] = titled.map(|(url, title)| result(url, title, ""));
+    assert!(!are_merged(a, b, SimilarityMode::Guarded));
+}
+
+#[test]
+fn a_repost_needs_both_the_title_and_the_text() {
+    let is_repost = |first: (&str, &str), url, title: &str, text: &str| {
+        are_merged(result("a.org/tram", first.0, first.1), result(url, title, text), SimilarityMode::Guarded)
+    };
+    let (english, chinese) = ((HEADLINE, STORY), (CHINESE_HEADLINE, CHINESE_STORY));
+    assert!(is_repost(english, "b.org/1", &format!("{HEADLINE} | B News"), &format!("By staff. {STORY}")));
+    assert!(is_repost(
+        chinese,
+        "b.cn/1",
+        &format!("{CHINESE_HEADLINE}_某某网"),
+        &CHINESE_STORY.replace("港口", "<em>港口</em>")
+    ));
+    assert!(!is_repost(english, "b.org/1", HEADLINE, OTHER_STORY));
+    assert!(!is_repost(english, "b.org/1", HEADLINE, ""));
+    assert!(!is_repost(english, "b.org/1", "Ten things that happened in the city this week", STORY));
+    assert!(!is_repost(english, "reddit.com/r/city/comments/abc123/tram", HEADLINE, STORY));
+    assert!(!is_repost(english, "a.org/archive/other", HEADLINE, STORY));
+    assert!(!is_repost(english, "b.org", HEADLINE, STORY));
+    assert!(!is_repost(english, "bbs.b.org/1", HEADLINE, STORY));
+    let ending = |own| format!("{STORY}. {own}");
+    assert!(!is_repost(
+        (HEADLINE, &ending("Work begins in May next year")),
+        "b.org/1",
+        HEADLINE,
+        &ending("Here is why I think it is wrong")
+    ));
+    let on_site = |page| format!("{page} | The Place to Learn All About Trams");
+    assert!(!is_repost((&on_site("Plans"), STORY), "b.org/1", &on_site("Our Story"), STORY));
+    let priced = |price| format!("Gold closed in London on this day at {price} dollars an ounce. {STORY}");
+    assert!(!is_repost((HEADLINE, &priced(2010)), "b.org/1", HEADLINE, &priced(2450)));
+}
+
+#[test]
+fn an_outsize_title_is_cut_rather_than_cost_results() {
+    let results =
+        vec![result("a.org", "A", STORY), result("b.org", &"t".repeat(1001), ""), result("c.org", "C", STORY)];
+    let kept = answer(vec![("Exa", results)], Options { max_total_chars: Some(1000), ..Options::default() }).results;
+    assert_eq!(kept.iter().map(|page| page.truncated).collect::<Vec<_>>(), [false, true, false]);
+}
+
+/// Lists drawn from so few parts that they are full of copies and near misses.
+fn random_lists(rng: &mut Rng) -> Lists {
+    let mut pick = |parts: &[&'static str]| *rng.choice(parts).unwrap();
+    let mut random_result = || {
+        let url = [
+            pick(&["https://", "http://", "https://www.", "", "ftp://"]),
+            pick(&["a.org", "m.a.org", "docs.a.org", "b.org", "c.cn", "github.com/x", "github.com/y"]),
+            pick(&[
+                "/rust-async-guide",
+                "/rust-async-guides",
+                "/Rust-Async-Guide",
+                "/part-1",
+                "/part-2",
+                "/x/part-1",
+                "",
+            ]),
+            pick(&["", "", "/", "?utm_source=x", "?id=1", "#top"]),
+        ];
+        result(
+            &url.concat(),
+            pick(&["", "Guide", HEADLINE, CHINESE_HEADLINE]),
+            pick(&["", STORY, OTHER_STORY, CHINESE_STORY]),
+        )
+    };
+    ["Exa", "Brave", "Brave:news", "GitHub", "other"]
+        .into_iter()
+        .zip([12, 9, 0, 7, 3])
+        .map(|(engine, count)| (engine, (0..count).map(|_| random_result()).collect()))
+        .collect()
+}
+
+fn random_options(rng: &mut Rng) -> Options {
+    Options {
+        max_per_domain: Some(rng.u32(..4)),
+        similarity_threshold: Some(rng.f64()),
+        similarity_mode: rng.choice([SimilarityMode::Guarded, SimilarityMode::Slug, SimilarityMode::Off]).unwrap(),
+        max_results: rng.bool().then(|| rng.u32(..10)),
+        engine_weights: [("brave".into(), f64::from(rng.u8(..3)))].into(),
+        domain_weights: [("b.org".into(), f64::from(rng.u8(..3)))].into(),
+        exclude_domains: rng.bool().then(|| "docs.a.org".into()).into_iter().collect(),
+        seen_urls: vec!["c.cn/part-1".into()],
+        max_total_chars: rng.bool().then(|| rng.u32(1..900)),
+        explain: true,
+        ..Options::default()
+    }
+}
+
+#[test]
+fn any_order_of_lists_gives_the_same_answer() {
+    for seed in 0..300 {
+        let rng = &mut Rng::with_seed(seed);
+        let (lists, options) = (random_lists(rng), random_options(rng));
+        let mut shuffled = lists.clone();
+        rng.shuffle(&mut shuffled);
+        // A list that is later replaced leaves no trace either.
+        shuffled.insert(0, random_lists(rng).remove(0));
+        assert_eq!(answer(lists, options.clone()), answer(shuffled, options), "seed {seed}");
+    }
+}
+
+#[test]
+fn every_result_is_accounted_for_exactly_once() {
+    for seed in 0..300 {
+        let rng = &mut Rng::with_seed(seed);
+        let (lists, options) = (random_lists(rng), random_options(rng));
+        let mut given: Vec<_> = lists
+            .iter()
+            .flat_map(|(engine, results)| results.iter().map(|result| (engine.to_string(), result.url.clone())))
+            .collect();
+        let Answer { results, stats, dropped, .. } = answer(lists, options.clone());
+        let leads = results.iter().flat_map(|page| &page.sources).filter(|source| source.rule.is_empty());
+        let mut found: Vec<_> = leads
+            .map(|lead| (lead.engine.to_string(), lead.url.to_string()))
+            .chain(dropped.iter().map(|gone| (gone.engine.to_string(), gone.url.to_string())))
+            .collect();
+        given.sort();
+        found.sort();
+        assert_eq!(given, found, "seed {seed}");
+        for (reason, count) in stats.removed() {
+            assert_eq!(count as usize, dropped.iter().filter(|gone| gone.reason == reason).count(), "seed {seed}");
+        }
+        assert_eq!(stats.total_original as usize, results.len() + dropped.len(), "seed {seed}");
+        assert!(results.is_sorted_by(|a, b| a.score >= b.score - 1e-12), "seed {seed}");
+        let chars: usize = results.iter().map(|page| page.title.chars().count() + page.snippet.chars().count()).sum();
+        assert!(chars <= options.max_total_chars.map_or(usize::MAX, |limit| limit as usize), "seed {seed}");
+    }
+}
+
+#[test]
+fn merging_a_merged_list_removes_nothing_more() {
+    for seed in 0..600 {
+        let rng = &mut Rng::with_seed(seed);
+        let (lists, options) = (random_lists(rng), Options { max_total_chars: None, ..random_options(rng) });
+        let once = answer(lists, options.clone()).results;
+        // The GitHub engine's results are capped in their own way, so they stay its own.
+        let list = |of_github| {
+            let pages =
+                once.iter().filter(|page| page.sources.iter().any(|copy| &*copy.engine == "GitHub") == of_github);
+            pages.map(|page| result(&page.url, &page.title, &page.snippet)).collect()
+        };
+        assert_eq!(answer(vec![("GitHub", list(true)), ("Exa", list(false))], options).dropped, [], "seed {seed}");
+    }
+}

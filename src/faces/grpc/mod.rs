@@ -1,0 +1,96 @@
+//! The gRPC face. Calls are routed here by hand, rather than by tonic's generated server, so that
+//! each message is sized up before it is decoded and every ending of a call is recorded.
+
+mod decode;
+mod methods;
+mod replies;
+mod requests;
+mod rpc;
+mod standard;
+mod status;
+
+/// The messages, with the text of results as shared bytes. `build.rs` says why.
+mod pb {
+    include!(concat!(env!("OUT_DIR"), "/server/search_aggregator.v1.rs"));
+}
+
+use std::sync::Arc;
+
+use futures_util::{FutureExt, StreamExt, stream};
+use http::{Request, Response};
+use hyper::body::Incoming;
+use rpc::Rpc;
+use standard::Standard;
+use tokio::sync::mpsc;
+use tokio_stream::wrappers::ReceiverStream;
+use tokio_util::task::AbortOnDropHandle;
+use tonic::{Status, body::Body};
+
+use crate::{
+    decisions::routing::Interface,
+    ground::{self, Tenant},
+    service::Service,
+};
+
+pub struct Grpc {
+    service: Arc<Service>,
+    standard: Standard,
+}
+
+impl Grpc {
+    pub async fn new(service: Arc<Service>) -> anyhow::Result<Self> {
+        Ok(Self { service, standard: Standard::new().await? })
+    }
+
+    pub async fn report_not_serving(&self) {
+        self.standard.report(tonic_health::ServingStatus::NotServing).await;
+    }
+
+    pub async fn handle(&self, request: Request<Incoming>, tenant: ground::Result<Tenant>) -> Response<Body> {
+        let Some(method) = methods::find(request.uri().path()) else {
+            return self.standard.handle(request, tenant).await;
+        };
+        let reply = match Rpc::open(&self.service, method, request.headers(), tenant) {
+            Ok(rpc) => self.call(&method.name, rpc, request.into_body()).await,
+            Err(status) => Err(status),
+        };
+        reply.unwrap_or_else(Status::into_http)
+    }
+
+    async fn call(&self, method: &str, rpc: Rpc, body: Incoming) -> Result<Response<Body>, Status> {
+        let (service, caller) = (&self.service, &rpc.caller.clone());
+        match method {
+            "Aggregate" => {
+                let parts = rpc.messages(body).map(|request| Ok::<_, Status>(requests::part(request?)?));
+                rpc.answer(async { Ok(replies::answer(service.aggregate(caller, parts, None).await?)) }).await
+            }
+            "AggregateLive" => Ok(live(Arc::clone(service), rpc, body)),
+            "DetectMode" => {
+                let run = |request| service.detect(caller, request, Interface::Grpc);
+                rpc.unary(body, requests::detect, run, replies::detect).await
+            }
+            "QuickSearch" => {
+                let run = |request| service.quick(caller, request);
+                rpc.unary(body, requests::quick, run, replies::quick).await
+            }
+            "CacheInfo" => {
+                rpc.unary(body, requests::cache, |request| service.cache_info(caller, request), replies::cache).await
+            }
+            _ => Err(Status::unimplemented("no such method")),
+        }
+    }
+}
+
+/// The call runs on a task of its own, since a reply that is not being read is not polled.
+fn live(service: Arc<Service>, rpc: Rpc, body: Incoming) -> Response<Body> {
+    let (progress, answers) = mpsc::channel(1);
+    let parts = rpc.messages(body).map(|request| Ok::<_, Status>(requests::live_part(request?)?));
+    let Rpc { caller, ending, replies: sender, .. } = rpc;
+    let call = tokio::spawn(async move { ending.record(service.aggregate(&caller, parts, Some(progress))).await });
+    let earlier = ReceiverStream::new(answers).map(|answer| Ok(replies::live_answer(answer, false)));
+    let last = AbortOnDropHandle::new(call).map(|joined| match joined {
+        Ok(answer) => Ok(replies::live_answer(answer?, true)),
+        Err(_) => Err(Status::internal("the call ended unexpectedly")),
+    });
+    sender.send(earlier.chain(stream::once(last)))
+}

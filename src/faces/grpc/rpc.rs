@@ -1,0 +1,173 @@
+//! One call on the wire: its headers, its messages in and out, its deadline and its record.
+
+use std::{sync::Arc, time::Duration};
+
+use futures_util::{Stream, StreamExt, stream};
+use http::{HeaderMap, HeaderValue, Response, header::CONTENT_TYPE};
+use http_body_util::BodyExt;
+use hyper::body::Incoming;
+use prost::Message;
+use tokio::{
+    sync::OwnedSemaphorePermit,
+    time::{self, Instant},
+};
+use tonic::{
+    Status,
+    body::Body,
+    codec::{BufferSettings, CompressionEncoding, EncodeBody},
+    metadata::GRPC_CONTENT_TYPE,
+};
+use tonic_prost::ProstCodec;
+
+use super::{decode, methods::Method, status};
+use crate::{
+    ground::{self, Error, Tenant},
+    service::{Caller, Service},
+    state::metrics::{CallRecord, remote_parent},
+};
+
+type Result<T> = std::result::Result<T, Status>;
+
+pub struct Rpc {
+    pub caller: Caller,
+    pub ending: Ending,
+    pub replies: Replies,
+    method: &'static Method,
+}
+
+pub struct Ending {
+    record: CallRecord,
+    deadline: Option<Instant>,
+}
+
+pub struct Replies {
+    service: Arc<Service>,
+    /// The request's. Most clients accept gzip without being asked, and it costs more than a
+    /// merge, so only those that use it get it.
+    encoding: Option<CompressionEncoding>,
+    _place: OwnedSemaphorePermit,
+}
+
+impl Rpc {
+    pub fn open(
+        service: &Arc<Service>,
+        method: &'static Method,
+        headers: &HeaderMap,
+        tenant: ground::Result<Tenant>,
+    ) -> Result<Self> {
+        let header = |name: &str| headers.get(name)?.to_str().ok();
+        let deadline = header("grpc-timeout").and_then(timeout).map(|timeout| Instant::now() + timeout);
+        let mut record = CallRecord::begin(&service.metrics, "grpc", &method.path, remote_parent(header), deadline);
+        let accept = || Ok((tenant?, encoding(header("grpc-encoding"))?, service.open_stream()?));
+        let (tenant, encoding, place) =
+            accept().inspect_err(|refusal: &Status| record.end(status::name(refusal.code())))?;
+        Ok(Self {
+            caller: Caller { tenant, span: record.span.clone(), deadline },
+            ending: Ending { record, deadline },
+            replies: Replies { service: Arc::clone(service), encoding, _place: place },
+            method,
+        })
+    }
+
+    pub fn messages<T: Message + Default + 'static>(
+        &self,
+        body: Incoming,
+    ) -> impl Stream<Item = Result<T>> + Unpin + use<T> {
+        decode::messages(&self.replies.service, &self.method.request, body, self.replies.encoding)
+    }
+
+    /// Serves a method of one request and one reply, with a conversion on each side of `run`.
+    pub async fn unary<In, Request, Reply, Out, Running>(
+        self,
+        body: Incoming,
+        from_message: fn(In) -> ground::Result<Request>,
+        run: impl FnOnce(Request) -> Running,
+        into_message: fn(Reply) -> Out,
+    ) -> Result<Response<Body>>
+    where
+        In: Message + Default + 'static,
+        Running: Future<Output = ground::Result<Reply>>,
+        Out: Message + 'static,
+    {
+        let (mut messages, service) = (self.messages(body), Arc::clone(&self.replies.service));
+        let only_message = async move {
+            match (messages.next().await.transpose()?, messages.next().await.transpose()?) {
+                (Some(message), None) => Ok(message),
+                _ => Err(Status::from(Error::invalid("message", "this method takes exactly one"))),
+            }
+        };
+        let reply = async move {
+            let request = from_message(service.unless_silent(only_message).await??)?;
+            Ok(into_message(run(request).await?))
+        };
+        self.answer(reply).await
+    }
+
+    pub async fn answer<T: Message + 'static>(self, reply: impl Future<Output = Result<T>>) -> Result<Response<Body>> {
+        let reply = self.ending.record(reply).await?;
+        Ok(self.replies.send(stream::iter([Ok(reply)])))
+    }
+}
+
+impl Ending {
+    /// Runs a call up to its deadline, and records how it ended.
+    pub async fn record<T>(mut self, call: impl Future<Output = Result<T>>) -> Result<T> {
+        let outcome = match self.deadline {
+            Some(deadline) => time::timeout_at(deadline, call)
+                .await
+                .unwrap_or_else(|_| Err(Status::deadline_exceeded("the deadline passed"))),
+            None => call.await,
+        };
+        self.record.end(outcome.as_ref().map_or_else(|error| status::name(error.code()), |_| "OK"));
+        outcome
+    }
+}
+
+impl Replies {
+    pub fn send<T: Message + 'static>(self, replies: impl Stream<Item = Result<T>> + Send + 'static) -> Response<Body> {
+        let encoding = self.encoding;
+        // A yield threshold of one byte makes each answer a frame of its own.
+        let encoder = ProstCodec::<T, ()>::raw_encoder(BufferSettings::new(16 << 10, 1));
+        let body =
+            EncodeBody::new_server(encoder, replies, encoding, Default::default(), None).map_err(move |status| {
+                let _held_until_the_body_ends = &self._place;
+                status
+            });
+        let mut response = Response::new(Body::new(body));
+        let gzip = HeaderValue::from_static("gzip");
+        response.headers_mut().insert(CONTENT_TYPE, GRPC_CONTENT_TYPE);
+        if encoding.is_some() {
+            response.headers_mut().insert("grpc-encoding", gzip.clone());
+        }
+        response.headers_mut().insert("grpc-accept-encoding", gzip);
+        response
+    }
+}
+
+fn encoding(header: Option<&str>) -> Result<Option<CompressionEncoding>> {
+    match header {
+        None | Some("identity") => Ok(None),
+        Some("gzip") => Ok(Some(CompressionEncoding::Gzip)),
+        Some(_) => {
+            let mut refusal = Status::unimplemented("grpc-encoding: expected gzip or identity");
+            refusal.metadata_mut().insert("grpc-accept-encoding", tonic::metadata::MetadataValue::from_static("gzip"));
+            Err(refusal)
+        }
+    }
+}
+
+/// Reads a `grpc-timeout`: up to eight digits, and a unit.
+fn timeout(header: &str) -> Option<Duration> {
+    let (digits, unit) = header.split_at_checked(header.len().checked_sub(1).filter(|&digits| digits <= 8)?)?;
+    let unit = match unit {
+        "H" => Duration::from_hours(1),
+        "M" => Duration::from_mins(1),
+        "S" => Duration::from_secs(1),
+        "m" => Duration::from_millis(1),
+        "u" => Duration::from_micros(1),
+        "n" => Duration::from_nanos(1),
+        _ => return None,
+    };
+    // Longer is as good as none, and might not fit a clock.
+    Some(unit * digits.parse::<u32>().ok()?).filter(|&timeout| timeout < Duration::from_hours(24 * 365))
+}

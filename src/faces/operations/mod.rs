@@ -1,0 +1,71 @@
+//! The one table of operations, from which every face that speaks JSON is served.
+
+mod operation;
+
+use std::sync::LazyLock;
+
+pub use operation::{AnyOperation, Effect, Operation, Reply, Tool};
+
+use crate::{
+    api::{AggregateRequest, Answer, CacheReply, CacheRequest, DetectReply, DetectRequest, QuickReply, QuickRequest},
+    decisions::routing::Interface,
+};
+
+pub fn all() -> [&'static dyn AnyOperation; 4] {
+    [&*DETECT, &*AGGREGATE, &*QUICK, &*CACHE]
+}
+
+pub static DETECT: LazyLock<Operation<DetectRequest, DetectReply>> = LazyLock::new(|| {
+    let tool = Tool {
+        name: "hybrid_research",
+        title: "Choose search engines",
+        description: "Call this first for any web research. It does not search: it says which search engines suit the \
+            query and which of them are already cached. Then search with each of enginesToFetch, concurrently, using \
+            those engines' own tools, and pass their replies to aggregate_search with the same query and all of \
+            `engines`. If enginesToFetch is empty, skip the searches and call aggregate_search at once.",
+        effect: Effect::Reads,
+    };
+    Operation::new(tool, |service, caller, request| Box::pin(service.detect(caller, request, Interface::Json)))
+});
+
+pub static AGGREGATE: LazyLock<Operation<AggregateRequest, Answer>> = LazyLock::new(|| {
+    let tool = Tool {
+        name: "aggregate_search",
+        title: "Merge search results",
+        description: "Merges several search engines' replies into one ranked list with no page twice, and caches each \
+            engine's list. It does not search: call the engines first, then put each reply in engine_results under \
+            the engine's name, exactly as you received it. Send an engine that failed as {\"error\": \"why\"}, never \
+            as an empty list, because an empty list is cached as a real answer. To merge in the cached engines that \
+            hybrid_research reported, name them in `engines` and leave them out of engine_results.",
+        effect: Effect::Caches,
+    };
+    Operation::new(tool, |service, caller, request: AggregateRequest| {
+        Box::pin(async move {
+            let (start, batches) = request.into_parts(&service.limits)?;
+            service.aggregate_whole(caller, start, batches).await
+        })
+    })
+});
+
+static QUICK: LazyLock<Operation<QuickRequest, QuickReply>> = LazyLock::new(|| {
+    let tool = Tool {
+        name: "quick_search",
+        title: "Top five of one engine",
+        description: "Gives the first five distinct pages of one engine's reply, and caches its whole list. It does not \
+            search: call the engine first and pass its reply as `results`. Omit `results` to answer from the cache. \
+            Send a failure as {\"error\": \"why\"}, never as an empty list.",
+        effect: Effect::Caches,
+    };
+    Operation::new(tool, |service, caller, request| Box::pin(service.quick(caller, request)))
+});
+
+static CACHE: LazyLock<Operation<CacheRequest, CacheReply>> = LazyLock::new(|| {
+    let tool = Tool {
+        name: "cache_info",
+        title: "Inspect or clear the cache",
+        description: "Reports on the cache of search results, or clears it. It does not search. clear_all removes lists \
+            that other agents rely on, so to refresh one query use max_age 0 in hybrid_research instead.",
+        effect: Effect::Removes,
+    };
+    Operation::new(tool, |service, caller, request| Box::pin(service.cache_info(caller, request)))
+});

@@ -1,0 +1,107 @@
+//! One row of the table: a request type, a reply type, and the call that leads from one to the other.
+
+use std::sync::Arc;
+
+use futures_util::future::BoxFuture;
+use schemars::JsonSchema;
+use serde::{Serialize, de::DeserializeOwned};
+
+use crate::{
+    api::{Answer, CacheReply, DetectReply, Object, QuickReply, RequestReader, schema},
+    ground::Result,
+    service::{Caller, Service},
+};
+
+/// How an operation is offered to a model.
+pub struct Tool {
+    pub name: &'static str,
+    pub title: &'static str,
+    pub description: &'static str,
+    pub effect: Effect,
+}
+
+/// What an operation does besides answering.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Effect {
+    Reads,
+    Caches,
+    Removes,
+}
+
+type Run<Request, Response> = for<'a> fn(&'a Arc<Service>, &'a Caller, Request) -> BoxFuture<'a, Result<Response>>;
+
+pub struct Operation<Request, Response> {
+    tool: Tool,
+    reader: RequestReader,
+    run: Run<Request, Response>,
+}
+
+impl<Request: DeserializeOwned + JsonSchema, Response> Operation<Request, Response> {
+    pub(super) fn new(tool: Tool, run: Run<Request, Response>) -> Self {
+        Self { tool, reader: RequestReader::new(&schema::of_request::<Request>()), run }
+    }
+
+    pub async fn call(&self, service: &Arc<Service>, caller: &Caller, request: Object) -> Result<Response> {
+        let request = self.reader.read(request, &service.limits)?;
+        (self.run)(service, caller, request).await
+    }
+}
+
+/// An operation whatever its types, for a face that serves them all alike.
+pub trait AnyOperation: Sync {
+    fn tool(&self) -> &Tool;
+    fn request_schema(&self) -> Object;
+    fn reply_schema(&self) -> Object;
+    fn call_any<'a>(
+        &'a self,
+        service: &'a Arc<Service>,
+        caller: &'a Caller,
+        request: Object,
+    ) -> BoxFuture<'a, Result<Reply>>;
+}
+
+impl<Request, Response> AnyOperation for Operation<Request, Response>
+where
+    Request: DeserializeOwned + JsonSchema + Send,
+    Response: JsonSchema + Into<Reply>,
+{
+    fn tool(&self) -> &Tool {
+        &self.tool
+    }
+
+    fn request_schema(&self) -> Object {
+        schema::of_request::<Request>()
+    }
+
+    fn reply_schema(&self) -> Object {
+        schema::of_reply::<Response>()
+    }
+
+    fn call_any<'a>(
+        &'a self,
+        service: &'a Arc<Service>,
+        caller: &'a Caller,
+        request: Object,
+    ) -> BoxFuture<'a, Result<Reply>> {
+        Box::pin(async move { self.call(service, caller, request).await.map(Into::into) })
+    }
+}
+
+macro_rules! replies {
+    ($($variant:ident($reply:ty)),+) => {
+        /// The reply of any operation. Its JSON is that of the reply inside.
+        #[derive(Serialize)]
+        #[serde(untagged)]
+        pub enum Reply {
+            $($variant($reply)),+
+        }
+
+        $(impl From<$reply> for Reply {
+            fn from(reply: $reply) -> Self {
+                Self::$variant(reply)
+            }
+        })+
+    };
+}
+
+replies!(Detect(DetectReply), Answer(Answer), Quick(QuickReply), Cache(CacheReply));

@@ -1,0 +1,43 @@
+//! A result as an engine gave it.
+
+use std::{collections::BTreeMap, ops::Deref};
+
+use super::Text;
+
+/// Absent text is empty. The readers of replies build `String`s, and a call carries [`Text`].
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct SearchResult<S = String> {
+    pub url: S,
+    pub title: S,
+    pub snippet: S,
+    pub content: S,
+    pub published_at: Option<jiff::Timestamp>,
+    pub metadata: BTreeMap<String, String>,
+}
+
+impl SearchResult {
+    pub fn into_shared(self) -> SearchResult<Text> {
+        SearchResult {
+            url: self.url.into(),
+            title: self.title.into(),
+            snippet: self.snippet.into(),
+            content: self.content.into(),
+            published_at: self.published_at,
+            metadata: self.metadata,
+        }
+    }
+}
+
+impl<S: Deref<Target = str>> SearchResult<S> {
+    pub fn text_bytes(&self) -> usize {
+        self.url.len() + self.title.len() + self.snippet.len() + self.content.len()
+    }
+
+    pub fn metadata_bytes(&self) -> usize {
+        // A B-tree's first node has room for eleven pairs, however few it holds.
+        const MAP_NODE: usize = 640;
+        const MAP_PAIR: usize = 128;
+        let pairs = self.metadata.iter().map(|(key, value)| MAP_PAIR + key.len() + value.len());
+        if self.metadata.is_empty() { 0 } else { MAP_NODE + pairs.sum::<usize>() }
+    }
+}

@@ -1,0 +1,76 @@
+//! Reports on, and clears, one tenant's part of the cache.
+
+use std::ops::Bound;
+
+use base64::{Engine as _, engine::general_purpose::URL_SAFE_NO_PAD};
+
+use super::{Caller, Service};
+use crate::{
+    api::{CacheAction, CacheReply, CacheRequest},
+    ground::{Error, Result, Tenant, count32},
+    state::cache::{Key, Summary},
+};
+
+const DEFAULT_PAGE: usize = 100;
+const LARGEST_PAGE: usize = 1_000;
+
+impl Service {
+    pub async fn cache_info(&self, Caller { tenant, .. }: &Caller, query: CacheRequest) -> Result<CacheReply> {
+        let after = match query.page_token.as_str() {
+            "" => Bound::Unbounded,
+            token => Bound::Excluded(
+                key_of(token, tenant)
+                    .ok_or_else(|| Error::invalid("page_token", "expected the next_page_token of an earlier reply"))?,
+            ),
+        };
+        // A survey is as large as the cache's index, so only a few are made at once.
+        let _turn = self.surveys.acquire().await;
+        let removed = match query.action {
+            CacheAction::Stats => 0,
+            CacheAction::ClearExpired => self.cache.clear_expired(tenant).await,
+            CacheAction::ClearAll => self.cache.clear(tenant).await,
+        };
+        let survey = self.cache.survey(tenant).await;
+        let page_size = if query.page_size == 0 { DEFAULT_PAGE } else { LARGEST_PAGE.min(query.page_size as usize) };
+        let mut rest = survey.entries.range((after, Bound::Unbounded)).peekable();
+        let (mut keys, mut key_bytes, mut next_page_token) = (Vec::new(), 0, String::new());
+        while let Some((key, summary)) = rest.next() {
+            keys.push(printed(key, summary));
+            key_bytes += keys.last().map_or(0, String::len);
+            if keys.len() == page_size || key_bytes > self.limits.reply_bytes / 2 {
+                next_page_token = rest.peek().map(|_| token_of(key)).unwrap_or_default();
+                break;
+            }
+        }
+        let lookups = self.cache.lookups(tenant);
+        Ok(CacheReply {
+            size: count32(survey.entries.len()),
+            keys,
+            next_page_token,
+            removed: count32(removed),
+            hits: count32(lookups.hits),
+            misses: count32(lookups.misses),
+            bytes: count32(survey.entries.values().map(|summary| summary.bytes).sum::<usize>()),
+            local_only: survey.local_only,
+        })
+    }
+}
+
+fn printed(key: &Key, summary: &Summary) -> String {
+    let mut engines: Vec<_> = summary.engines.iter().collect();
+    engines.sort();
+    let engines = engines.iter().map(|engine| engine.key()).collect::<Vec<_>>().join(",");
+    let parts = [key.query(), &engines, key.scope()];
+    parts[..if key.scope().is_empty() { 2 } else { 3 }].join("::")
+}
+
+/// A token is the last key given, so paging skips nothing when entries come and go. A folded
+/// query has no line break.
+fn token_of(key: &Key) -> String {
+    URL_SAFE_NO_PAD.encode([key.query(), key.scope()].join("\n"))
+}
+
+fn key_of(token: &str, tenant: &Tenant) -> Option<Key> {
+    let text = String::from_utf8(URL_SAFE_NO_PAD.decode(token).ok()?).ok()?;
+    text.split_once('\n').map(|(query, scope)| Key::new(tenant, scope, query))
+}

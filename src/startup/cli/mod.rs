@@ -1,0 +1,85 @@
+//! The commands.
+
+mod aggregate;
+mod detect;
+mod documents;
+mod health;
+mod lines;
+mod output;
+mod serve;
+mod table;
+
+use std::{io, path::PathBuf, process::ExitCode, sync::Arc};
+
+use anyhow::Result;
+use clap::{Parser, Subcommand};
+use output::Exit;
+
+use crate::{
+    service::Service,
+    startup::{server::Sections, telemetry::Meters},
+};
+
+/// Merges several search engines' results into one ranked list. It never calls an engine itself.
+#[derive(Parser)]
+#[command(version, max_term_width = 100)]
+struct Arguments {
+    #[command(subcommand)]
+    command: Command,
+
+    /// A TOML file of settings, URL rules and modes
+    #[arg(long, global = true, value_name = "FILE", env = "SEARCH_AGGREGATOR_CONFIG")]
+    config: Option<PathBuf>,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Serve gRPC, and /mcp, /metrics and /healthz over HTTP
+    Serve(serve::ServeArguments),
+    /// Serve the MCP tools on standard input and output
+    Mcp(serve::SharedArguments),
+    /// Merge requests from a file or standard input, or engines' saved replies
+    Aggregate(aggregate::Arguments),
+    /// Show which mode and engines suit a query
+    Detect(detect::Arguments),
+    /// Probe a running server; exit 0 if it is serving, and 1 if not
+    Health(health::Arguments),
+}
+
+/// Runs the command that the process's arguments name.
+pub fn run_cli() -> ExitCode {
+    let exit = run(Arguments::parse()).unwrap_or_else(|error| {
+        // A reader that has seen enough, such as `head`, is no fault.
+        if error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe) {
+            return Exit::Success;
+        }
+        output::complain(&format!("{error:#}"))
+    });
+    ExitCode::from(exit as u8)
+}
+
+fn run(Arguments { command, config }: Arguments) -> Result<Exit> {
+    let config = config.map(|path| Sections::load(&path)).transpose()?.unwrap_or_default();
+    // The store's client and the OTLP exporters take their cryptography from here.
+    let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
+    let runtime = tokio::runtime::Runtime::new()?;
+    let exit = runtime.block_on(async {
+        match command {
+            Command::Serve(arguments) => serve::serve(arguments, config).await,
+            Command::Mcp(arguments) => serve::mcp(arguments, config).await,
+            Command::Aggregate(arguments) => aggregate::run(arguments, &in_process(config)?).await,
+            Command::Detect(arguments) => detect::run(arguments, &in_process(config)?).await,
+            Command::Health(arguments) => health::run(arguments, &config).await,
+        }
+    });
+    runtime.shutdown_background();
+    exit
+}
+
+/// A service with a cache of its own, so there is no one for a request to wait for.
+fn in_process(mut config: Sections) -> Result<Arc<Service>> {
+    config.cache.valkey_url = None;
+    let service = config.service(Meters::new(None)?.meter())?;
+    service.stop_waiting();
+    Ok(service)
+}

@@ -1,0 +1,72 @@
+//! One TOML file, which fills every module's settings.
+
+use std::{collections::BTreeMap, fmt, path::Path, str::FromStr, sync::Arc};
+
+use anyhow::{Context, Error};
+use opentelemetry::metrics::Meter;
+use serde::Deserialize;
+
+use super::{Settings, StartError};
+use crate::{
+    decisions::routing::{self, Classifier},
+    faces::mcp,
+    ground::{
+        Limits,
+        link::{self, Rules},
+    },
+    service::Service,
+    startup::{files, telemetry},
+    state::cache,
+};
+
+/// Every setting. Parse one from TOML, as `docs/configuration.md` describes it.
+#[derive(Clone, Default)]
+pub struct Config(Sections);
+
+#[derive(Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Sections {
+    pub server: Settings,
+    pub limits: Limits,
+    pub cache: cache::Settings,
+    pub mcp: mcp::Settings,
+    pub telemetry: telemetry::Settings,
+    links: link::Settings,
+    modes: BTreeMap<String, routing::Section>,
+    freshness: BTreeMap<String, routing::Section>,
+}
+
+impl FromStr for Config {
+    type Err = StartError;
+
+    fn from_str(text: &str) -> Result<Self, StartError> {
+        toml::from_str(text).map(Self).map_err(|error| StartError(error.into()))
+    }
+}
+
+impl fmt::Debug for Config {
+    /// The store's URL may hold a password.
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Config").finish_non_exhaustive()
+    }
+}
+
+impl Config {
+    pub(super) fn into_sections(self) -> Sections {
+        self.0
+    }
+}
+
+impl Sections {
+    pub fn load(path: &Path) -> anyhow::Result<Self> {
+        toml::from_str(&files::read_text(path)?).with_context(|| path.display().to_string())
+    }
+
+    pub fn service(&self, meter: Meter) -> anyhow::Result<Arc<Service>> {
+        let rules = Rules::new(&self.links).map_err(Error::msg)?;
+        let vocabularies = routing::Settings { modes: self.modes.clone(), freshness: self.freshness.clone() };
+        let classifier = Classifier::new(&vocabularies).map_err(Error::msg)?;
+        Service::new(rules, classifier, self.limits.clone(), &self.cache, meter, self.telemetry.record_queries)
+            .map_err(Error::msg)
+    }
+}

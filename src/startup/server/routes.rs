@@ -1,0 +1,79 @@
+//! What each listener serves.
+
+use std::sync::{
+    Arc,
+    atomic::{AtomicBool, Ordering::Relaxed},
+};
+
+use bytes::Bytes;
+use http::{HeaderValue, Request, Response, StatusCode, header::CONTENT_TYPE};
+use http_body_util::Full;
+use hyper::body::Incoming;
+
+use super::{
+    access::Access,
+    connections::{Handler, Peer},
+};
+use crate::{
+    faces::{grpc::Grpc, mcp},
+    service::Service,
+    startup::telemetry::Meters,
+};
+
+pub struct GrpcRoutes {
+    pub face: Grpc,
+    pub access: Arc<Access>,
+}
+
+impl Handler for GrpcRoutes {
+    type Body = tonic::body::Body;
+
+    async fn handle(self: Arc<Self>, request: Request<Incoming>, peer: Peer) -> Response<Self::Body> {
+        let tenant = self.access.tenant(request.headers(), peer);
+        self.face.handle(request, tenant).await
+    }
+}
+
+pub struct HttpRoutes {
+    mcp: mcp::Endpoint,
+    meters: Meters,
+    access: Arc<Access>,
+    is_serving: AtomicBool,
+}
+
+impl HttpRoutes {
+    pub fn new(service: Arc<Service>, settings: &mcp::Settings, meters: Meters, access: Arc<Access>) -> Self {
+        Self { mcp: mcp::Endpoint::new(service, settings), meters, access, is_serving: true.into() }
+    }
+
+    pub fn report_not_serving(&self) {
+        self.is_serving.store(false, Relaxed);
+    }
+}
+
+impl Handler for HttpRoutes {
+    type Body = Full<Bytes>;
+
+    async fn handle(self: Arc<Self>, request: Request<Incoming>, peer: Peer) -> Response<Full<Bytes>> {
+        match (request.uri().path().trim_end_matches('/'), self.is_serving.load(Relaxed)) {
+            ("/mcp", true) => {
+                let tenant = self.access.tenant(request.headers(), peer);
+                self.mcp.handle(request, tenant).await
+            }
+            ("/healthz", true) => text(StatusCode::OK, "serving\n"),
+            ("/mcp" | "/healthz", false) => text(StatusCode::SERVICE_UNAVAILABLE, "not serving\n"),
+            ("/metrics", _) => match self.meters.prometheus_text() {
+                Ok(metrics) => text(StatusCode::OK, metrics),
+                Err(error) => text(StatusCode::INTERNAL_SERVER_ERROR, error.to_string()),
+            },
+            _ => text(StatusCode::NOT_FOUND, "the paths are /mcp, /metrics and /healthz\n"),
+        }
+    }
+}
+
+fn text(status: StatusCode, body: impl Into<Bytes>) -> Response<Full<Bytes>> {
+    let mut response = Response::new(Full::new(body.into()));
+    *response.status_mut() = status;
+    response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static("text/plain; version=0.0.4; charset=utf-8"));
+    response
+}

@@ -1,0 +1,203 @@
+//! What the cache holds, and what it is held under.
+
+use std::{
+    cmp::Ordering,
+    hash::{Hash, Hasher},
+    sync::{
+        Arc, Mutex, PoisonError, Weak,
+        atomic::{AtomicBool, AtomicU64, Ordering::Relaxed},
+    },
+    time::{Duration, SystemTime},
+};
+
+use opentelemetry::trace::{SpanContext, TraceContextExt};
+use tokio::time::Instant;
+use tracing_opentelemetry::OpenTelemetrySpanExt;
+
+use crate::{
+    decisions::List,
+    ground::{Charge, Engine, Memory, Result, Tenant, hash, text},
+};
+
+/// One query in one scope of one tenant. The parts are never joined, so no text in one can pass
+/// for another.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Key(Arc<KeyParts>);
+
+#[derive(Debug, PartialEq, Eq)]
+struct KeyParts {
+    hash: u64,
+    tenant: Tenant,
+    scope: String,
+    query: String,
+}
+
+impl Key {
+    pub fn new(tenant: &Tenant, scope: &str, query: &str) -> Self {
+        let query = text::fold(query);
+        Self(Arc::new(KeyParts {
+            hash: hash((tenant, scope, &query)),
+            tenant: tenant.clone(),
+            scope: scope.into(),
+            query,
+        }))
+    }
+
+    pub fn tenant(&self) -> &Tenant {
+        &self.0.tenant
+    }
+
+    pub fn scope(&self) -> &str {
+        &self.0.scope
+    }
+
+    pub fn query(&self) -> &str {
+        &self.0.query
+    }
+
+    pub fn bytes(&self) -> usize {
+        size_of::<KeyParts>() + self.scope().len() + self.0.query.capacity()
+    }
+}
+
+impl Hash for Key {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        state.write_u64(self.0.hash);
+    }
+}
+
+impl Ord for Key {
+    fn cmp(&self, other: &Self) -> Ordering {
+        (self.query(), self.scope(), self.tenant().name()).cmp(&(other.query(), other.scope(), other.tenant().name()))
+    }
+}
+
+impl PartialOrd for Key {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+/// Orders writes across replicas: Unix nanoseconds, pushed past every stamp seen so far.
+pub type Stamp = u64;
+
+#[derive(Debug, Default)]
+pub struct Clock(AtomicU64);
+
+pub fn unix_time() -> Duration {
+    SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default()
+}
+
+impl Clock {
+    pub fn tick(&self) -> Stamp {
+        self.witness(unix_time().as_nanos() as u64);
+        self.0.fetch_add(1, Relaxed) + 1
+    }
+
+    pub fn witness(&self, stamp: Stamp) {
+        self.0.fetch_max(stamp, Relaxed);
+    }
+}
+
+#[derive(Debug)]
+pub enum Body {
+    List(Arc<List>),
+    Failure(String),
+}
+
+impl Body {
+    pub fn list(&self) -> Option<&Arc<List>> {
+        match self {
+            Self::List(list) => Some(list),
+            Self::Failure(_) => None,
+        }
+    }
+}
+
+/// An engine has one slot for its list and one for its failure, so a failure replaces no list.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Slot<'a> {
+    pub engine: &'a str,
+    pub is_list: bool,
+}
+
+#[derive(Debug)]
+pub struct Record {
+    pub engine: Engine,
+    pub body: Body,
+    pub stamp: Stamp,
+    pub lifetime: Duration,
+    /// The span of the batch that brought it.
+    pub origin: Option<SpanContext>,
+    /// When it came to this replica, and how old it was then.
+    pub(super) arrival: (Instant, Duration),
+    pub(super) is_in_store: AtomicBool,
+    charge: Mutex<Weak<Charge>>,
+}
+
+impl Record {
+    pub(super) fn new(engine: Engine, body: Body, stamp: Stamp, lifetime: Duration, span: &tracing::Span) -> Self {
+        let origin =
+            (!span.is_disabled()).then(|| span.context().span().span_context().clone()).filter(SpanContext::is_valid);
+        let arrival = (Instant::now(), Duration::ZERO);
+        Self { engine, body, stamp, lifetime, origin, arrival, is_in_store: false.into(), charge: Mutex::default() }
+    }
+
+    pub(super) fn slot(&self) -> Slot<'_> {
+        Slot { engine: self.engine.key(), is_list: self.body.list().is_some() }
+    }
+
+    /// Whether a write to `slot` at `stamp` makes this obsolete. A list also ends a failure.
+    pub(super) fn is_outdated_by(&self, slot: Slot, stamp: Stamp) -> bool {
+        let own = self.slot();
+        own.engine == slot.engine && (slot.is_list || !own.is_list) && self.stamp < stamp
+    }
+
+    pub fn age(&self, now: Instant) -> Duration {
+        now.saturating_duration_since(self.arrival.0) + self.arrival.1
+    }
+
+    pub fn time_left(&self, now: Instant) -> Duration {
+        self.lifetime.saturating_sub(self.age(now))
+    }
+
+    pub fn is_live(&self, now: Instant) -> bool {
+        !self.time_left(now).is_zero()
+    }
+
+    pub fn bytes(&self) -> usize {
+        // The engine's name and the counts of the shared pointers.
+        const AROUND: usize = 200;
+        let body = match &self.body {
+            Body::List(list) => list.heap_bytes(),
+            Body::Failure(cause) => cause.len(),
+        };
+        AROUND + size_of::<Self>() + 2 * self.engine.key().len() + body
+    }
+
+    /// A call's hold keeps a list in memory after the cache lets go of it, so it is charged:
+    /// once, however many calls hold it.
+    pub fn pin(self: &Arc<Self>, memory: &Arc<Memory>) -> Result<Pinned> {
+        let mut shared = self.charge.lock().unwrap_or_else(PoisonError::into_inner);
+        let charge = match shared.upgrade() {
+            Some(charge) => charge,
+            None => Arc::new(memory.charge(self.bytes())?),
+        };
+        *shared = Arc::downgrade(&charge);
+        Ok(Pinned { record: Arc::clone(self), _charge: charge })
+    }
+}
+
+#[derive(Debug)]
+pub struct Pinned {
+    pub record: Arc<Record>,
+    _charge: Arc<Charge>,
+}
+
+/// The live lists of one entry.
+#[derive(Debug, Default)]
+pub struct Summary {
+    pub engines: Vec<Engine>,
+    pub bytes: usize,
+    pub(super) newest: Stamp,
+}

@@ -1,0 +1,110 @@
+//! Hands each arriving record straight to the calls that await it, so that neither eviction nor
+//! a clear can come between the write and the wake-up.
+
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use dashmap::DashMap;
+use foldhash::{HashMap, fast::RandomState};
+use tokio::{sync::Notify, time::Instant};
+
+use super::record::{Key, Record, Stamp};
+use crate::ground::Engine;
+
+/// The inboxes under each key, by the stamp at which each subscribed.
+type Inboxes = DashMap<Key, HashMap<Stamp, Arc<Inbox>>, RandomState>;
+
+#[derive(Debug, Default)]
+pub struct Watchers(Arc<Inboxes>);
+
+#[derive(Debug)]
+struct Inbox {
+    state: Mutex<Mail>,
+    arrived: Notify,
+}
+
+#[derive(Debug)]
+struct Mail {
+    /// An engine leaves this once its list has come, which bounds `records`.
+    awaited: Vec<Engine>,
+    records: Vec<Arc<Record>>,
+}
+
+/// Lasts until it is dropped.
+#[derive(Debug)]
+pub struct Subscription {
+    inboxes: Arc<Inboxes>,
+    inbox: Arc<Inbox>,
+    key: Key,
+    since: Stamp,
+}
+
+impl Inbox {
+    fn mail(&self) -> MutexGuard<'_, Mail> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Watchers {
+    pub fn subscribe(&self, key: &Key, engines: &[Engine], since: Stamp) -> Subscription {
+        let inbox = Arc::new(Inbox {
+            state: Mutex::new(Mail { awaited: engines.to_vec(), records: Vec::new() }),
+            arrived: Notify::new(),
+        });
+        self.0.entry(key.clone()).or_default().insert(since, Arc::clone(&inbox));
+        Subscription { inboxes: Arc::clone(&self.0), inbox, key: key.clone(), since }
+    }
+
+    pub fn deliver(&self, key: &Key, record: &Arc<Record>) {
+        let Some(inboxes) = self.0.get(key).filter(|_| record.is_live(Instant::now())) else { return };
+        for (&since, inbox) in inboxes.iter() {
+            let mut mail = inbox.mail();
+            if !mail.awaited.contains(&record.engine) {
+                continue;
+            }
+            // An older list may be too old for the call, which then goes on waiting.
+            if record.slot().is_list && record.stamp > since {
+                mail.awaited.retain(|engine| *engine != record.engine);
+            }
+            mail.records.retain(|unread| unread.slot() != record.slot());
+            mail.records.push(Arc::clone(record));
+            inbox.arrived.notify_one();
+        }
+    }
+
+    pub fn is_watched(&self, key: &Key) -> bool {
+        self.0.contains_key(key)
+    }
+
+    pub fn keys(&self) -> Vec<Key> {
+        self.0.iter().map(|inboxes| inboxes.key().clone()).collect()
+    }
+}
+
+impl Subscription {
+    /// Returns when there may be something to `take`. Cancelling it loses nothing.
+    pub async fn arrival(&self) {
+        self.inbox.arrived.notified().await;
+    }
+
+    pub fn take(&self) -> Vec<Arc<Record>> {
+        std::mem::take(&mut self.inbox.mail().records)
+    }
+
+    /// Whether a record was written after the subscription began.
+    pub fn precedes(&self, record: &Record) -> bool {
+        self.since < record.stamp
+    }
+
+    pub fn stop_awaiting(&self, engine: &Engine) {
+        self.inbox.mail().awaited.retain(|awaited| awaited != engine);
+    }
+}
+
+impl Drop for Subscription {
+    fn drop(&mut self) {
+        self.inboxes.remove_if_mut(&self.key, |_, inboxes| {
+            inboxes.remove(&self.since);
+            inboxes.is_empty()
+        });
+    }
+}

@@ -1,0 +1,171 @@
+//! Version 1 of what replicas keep in the shared store and tell each other. Lists are kept as
+//! given, so that replicas with different rules can share them. Add fields; never reuse a tag.
+
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
+
+use opentelemetry::trace::{SpanContext, SpanId, TraceFlags, TraceId, TraceState};
+use prost::Message;
+use sha2::{Digest, Sha256};
+use tokio::time::Instant;
+
+use super::record::{Body, Key, Record, Slot, Stamp, unix_time};
+use crate::{
+    decisions::List,
+    ground::{Engine, Limits, SearchResult, Tenant, link::Rules},
+};
+
+pub const PREFIX: &str = "search-aggregator:v1";
+
+/// What it takes to prepare a stored list by this replica's own rules.
+#[derive(Debug)]
+pub struct Prepare {
+    pub rules: Arc<Rules>,
+    pub limits: Limits,
+}
+
+/// Which query an entry is for.
+#[derive(Clone, PartialEq, Message)]
+pub struct Label {
+    #[prost(string, tag = "1")]
+    pub scope: String,
+    #[prost(string, tag = "2")]
+    pub query: String,
+}
+
+#[derive(Message)]
+struct Stored {
+    #[prost(string, tag = "1")]
+    engine: String,
+    #[prost(uint64, tag = "2")]
+    stored_at_unix_ms: u64,
+    #[prost(uint64, tag = "3")]
+    lifetime_ms: u64,
+    #[prost(message, repeated, tag = "4")]
+    results: Vec<StoredResult>,
+    #[prost(string, optional, tag = "5")]
+    failure: Option<String>,
+    /// The trace id and span id of the batch, end to end.
+    #[prost(bytes = "vec", tag = "6")]
+    origin: Vec<u8>,
+}
+
+#[derive(Message)]
+struct StoredResult {
+    #[prost(string, tag = "1")]
+    url: String,
+    #[prost(string, tag = "2")]
+    title: String,
+    #[prost(string, tag = "3")]
+    snippet: String,
+    #[prost(string, tag = "4")]
+    content: String,
+    #[prost(message, optional, tag = "5")]
+    published_at: Option<prost_types::Timestamp>,
+    #[prost(btree_map = "string, string", tag = "6")]
+    metadata: BTreeMap<String, String>,
+}
+
+/// Published after a write; or, with no label, after a clear.
+#[derive(Message)]
+pub struct Event {
+    #[prost(string, tag = "1")]
+    pub tenant: String,
+    #[prost(fixed64, tag = "2")]
+    pub stamp: Stamp,
+    #[prost(message, optional, tag = "3")]
+    pub label: Option<Label>,
+    #[prost(string, tag = "4")]
+    pub slot: String,
+    /// The replica that wrote, which need not act on it.
+    #[prost(fixed64, tag = "5")]
+    pub sender: u64,
+}
+
+impl Label {
+    pub fn of(key: &Key) -> Self {
+        Self { scope: key.scope().into(), query: key.query().into() }
+    }
+
+    pub fn key(&self, tenant: &Tenant) -> Key {
+        Key::new(tenant, &self.scope, &self.query)
+    }
+}
+
+/// Users' text enters a key's name only as a digest, so it can be no pattern or separator.
+fn digest(bytes: impl AsRef<[u8]>) -> String {
+    format!("{:x}", Sha256::digest(bytes))
+}
+
+pub fn tenant_prefix(tenant: &Tenant) -> String {
+    format!("{PREFIX}:{}", &digest(tenant.name())[..32])
+}
+
+pub fn entry_name(key: &Key) -> String {
+    format!("{}:entry:{}", tenant_prefix(key.tenant()), digest(Label::of(key).encode_to_vec()))
+}
+
+pub fn slot_name(slot: Slot) -> String {
+    format!("{}:{}", if slot.is_list { "list" } else { "failure" }, slot.engine)
+}
+
+pub fn slot(name: &str) -> Option<Slot<'_>> {
+    let (kind, engine) = name.split_once(':').filter(|(kind, _)| ["list", "failure"].contains(kind))?;
+    Some(Slot { engine, is_list: kind == "list" })
+}
+
+/// Lua's numbers are too short for a stamp, so scripts compare them as text of one width.
+pub fn stamp_text(stamp: Stamp) -> String {
+    format!("{stamp:020}")
+}
+
+/// Refuses a stamp so great that adopting it would overflow the clock.
+pub fn parse_stamp(text: &str) -> Option<Stamp> {
+    text.parse().ok().filter(|&stamp| stamp <= Stamp::MAX / 2)
+}
+
+pub fn encode(record: &Record) -> Vec<u8> {
+    let results = record.body.list().into_iter().flat_map(|list| list.given());
+    let stored = Stored {
+        engine: record.engine.name().into(),
+        stored_at_unix_ms: unix_time().saturating_sub(record.age(Instant::now())).as_millis() as u64,
+        lifetime_ms: record.lifetime.as_millis() as u64,
+        results: results
+            .map(|SearchResult { url, title, snippet, content, published_at, metadata }| {
+                let published_at =
+                    published_at.and_then(|time| std::time::SystemTime::try_from(time).ok()).map(Into::into);
+                StoredResult { url, title, snippet, content, published_at, metadata }
+            })
+            .collect(),
+        failure: if let Body::Failure(cause) = &record.body { Some(cause.clone()) } else { None },
+        origin: record
+            .origin
+            .iter()
+            .flat_map(|span| [&span.trace_id().to_bytes()[..], &span.span_id().to_bytes()].concat())
+            .collect(),
+    };
+    stored.encode_to_vec()
+}
+
+/// `None` if the bytes are not a record for this slot.
+pub fn decode(bytes: &[u8], slot: Slot, stamp: Stamp, prepare: &Prepare) -> Option<Record> {
+    let stored = Stored::decode(bytes).ok()?;
+    let engine = Engine::parse(&stored.engine, "engine").ok()?;
+    let results =
+        stored.results.into_iter().map(|StoredResult { url, title, snippet, content, published_at, metadata }| {
+            let published_at = published_at.and_then(|time| jiff::Timestamp::new(time.seconds, time.nanos).ok());
+            SearchResult { url, title, snippet, content, published_at, metadata }
+        });
+    let body = stored.failure.map_or_else(
+        || Body::List(List::prepare(results.collect::<Vec<_>>(), &prepare.rules, &prepare.limits).into()),
+        Body::Failure,
+    );
+    let mut record =
+        Record::new(engine, body, stamp, Duration::from_millis(stored.lifetime_ms), &tracing::Span::none());
+    record.arrival.1 = unix_time().saturating_sub(Duration::from_millis(stored.stored_at_unix_ms));
+    record.is_in_store = true.into();
+    record.origin = stored.origin.split_first_chunk().and_then(|(trace, span)| {
+        let span = SpanId::from_bytes(span.try_into().ok()?);
+        Some(SpanContext::new(TraceId::from_bytes(*trace), span, TraceFlags::SAMPLED, true, TraceState::NONE))
+    });
+    (record.slot() == slot).then_some(record)
+}

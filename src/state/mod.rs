@@ -1,0 +1,4 @@
+//! What outlives a call, and what lies outside the process.
+
+pub mod cache;
+pub mod metrics;
