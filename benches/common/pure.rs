@@ -21,7 +21,7 @@ fn merged(query: &str, lists: Vec<(&str, Vec<ground::SearchResult>)>, options: a
     static RULES: LazyLock<Rules> = LazyLock::new(|| Rules::new(&Default::default()).unwrap());
     let (limits, mut collector) = (Limits::default(), Collector::default());
     for (engine, results) in lists {
-        let list = List::prepare(results, &RULES, &limits);
+        let list = List::prepare(results, jiff::Timestamp::now(), &RULES, &limits);
         collector.set_own_list(&Engine::parse(engine, "engine").unwrap(), list.into());
     }
     let criteria = Criteria::new(query.into(), options, &RULES, &limits).unwrap();

@@ -3,7 +3,7 @@
 use super::lists::{Lists, Position};
 use crate::ground::{Text, link::Link};
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct RankedPage {
     /// In engine order, then by rank.
     pub copies: Vec<RankedCopy>,

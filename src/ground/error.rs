@@ -1,6 +1,6 @@
 //! Why a call is refused. Each face maps this to its own kind of error.
 
-use std::fmt;
+use std::{fmt, time::Duration};
 
 use super::text;
 
@@ -20,6 +20,11 @@ pub enum Error {
     Exceeded(Limit),
     /// The server is full; the same call may succeed later.
     Overloaded(Limit),
+    /// The caller's tenant has used what it may; the same call may succeed after `retry_after`.
+    OverQuota {
+        limit: Limit,
+        retry_after: Duration,
+    },
     Unauthenticated(&'static str),
 }
 
@@ -45,7 +50,7 @@ impl Error {
     pub fn status(&self) -> &'static str {
         match self {
             Self::Invalid { .. } | Self::OutOfOrder { .. } => "INVALID_ARGUMENT",
-            Self::Exceeded(_) | Self::Overloaded(_) => "RESOURCE_EXHAUSTED",
+            Self::Exceeded(_) | Self::Overloaded(_) | Self::OverQuota { .. } => "RESOURCE_EXHAUSTED",
             Self::Unauthenticated(_) => "UNAUTHENTICATED",
         }
     }
@@ -57,6 +62,7 @@ impl Error {
             Self::OutOfOrder { .. } => "OUT_OF_ORDER",
             Self::Exceeded(_) => "LIMIT_EXCEEDED",
             Self::Overloaded(_) => "OVERLOADED",
+            Self::OverQuota { .. } => "QUOTA_EXCEEDED",
             Self::Unauthenticated(_) => "UNAUTHENTICATED",
         }
     }
@@ -71,6 +77,10 @@ impl fmt::Display for Error {
             Self::Overloaded(Limit { name, maximum }) => {
                 write!(f, "the server is at its limit {name}, which is {maximum}; try again shortly")
             }
+            Self::OverQuota { limit: Limit { name, maximum }, retry_after } => {
+                let seconds = retry_after.as_secs_f64().ceil();
+                write!(f, "the tenant is at its quota {name}, which is {maximum}; try again in {seconds} s")
+            }
             Self::Unauthenticated(problem) => f.write_str(problem),
         }
     }
@@ -83,7 +93,7 @@ impl Limit {
         Self { name, maximum: maximum as f64 }
     }
 
-    pub fn of_time(name: &'static str, maximum: std::time::Duration) -> Self {
+    pub fn of_time(name: &'static str, maximum: Duration) -> Self {
         Self { name, maximum: maximum.as_secs_f64() }
     }
 
@@ -91,7 +101,7 @@ impl Limit {
         self.check_real(amount as f64)
     }
 
-    pub fn check_time(self, time: std::time::Duration) -> Result<()> {
+    pub fn check_time(self, time: Duration) -> Result<()> {
         self.check_real(time.as_secs_f64())
     }
 

@@ -25,10 +25,18 @@ pub fn is_han(c: char) -> bool {
     matches!(c, '\u{3400}'..='\u{9FFF}' | '\u{F900}'..='\u{FAFF}' | '\u{20000}'..='\u{323AF}')
 }
 
+/// Chinese, Japanese and Korean, whose words are not found by spaces.
+pub fn is_cjk(c: char) -> bool {
+    is_han(c) || matches!(c, '\u{3040}'..='\u{30FF}' | '\u{AC00}'..='\u{D7AF}')
+}
+
 /// The first `count` characters.
 pub fn first_chars(text: &str, count: usize) -> &str {
     if text.len() <= count {
         return text;
+    }
+    if text.as_bytes()[..count].is_ascii() {
+        return &text[..count];
     }
     text.char_indices().nth(count).map_or(text, |(end, _)| &text[..end])
 }

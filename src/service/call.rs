@@ -23,8 +23,6 @@ use crate::{
 
 /// What an open call costs before it holds anything: its task, buffers and span.
 const CALL_BYTES: usize = 16 << 10;
-/// The most that is left of a deadline for the answer to reach the caller.
-const DEADLINE_MARGIN: Duration = Duration::from_millis(250);
 
 pub struct Call {
     service: Arc<Service>,
@@ -59,9 +57,7 @@ impl Call {
         let criteria = service.criteria(query, options).await?;
         charge.grow(criteria.heap_bytes())?;
 
-        let answer_by = caller
-            .deadline
-            .map(|deadline| deadline - DEADLINE_MARGIN.min(deadline.saturating_duration_since(started) / 5));
+        let answer_by = caller.answer_by();
         let mut call = Self {
             service: Arc::clone(service),
             span: caller.span.clone(),
@@ -116,7 +112,7 @@ impl Call {
 
     async fn read_cache(&mut self) -> Result<()> {
         let Some(key) = &self.key else { return Ok(()) };
-        for record in finish_by(self.answer_by, self.service.cache.read(key)).await.unwrap_or_default() {
+        for record in self.service.cache.read(key, self.answer_by).await {
             self.collect_record(&record)?;
         }
         Ok(())
@@ -219,7 +215,7 @@ impl Call {
         if let Some(key) = &self.key {
             let query = &self.criteria.query;
             let lifetime = *self.lifetime.get_or_insert_with(|| classifier.lifetime(classifier.freshness(query)));
-            finish_by(self.answer_by, cache.write(key, cache.record(engine, body, lifetime, span))).await;
+            cache.write(key, cache.record(engine, body, lifetime, span), self.answer_by).await;
         }
     }
 
@@ -265,7 +261,7 @@ impl Call {
     async fn collect_all_cached(&mut self) -> Result<()> {
         let Some(key) = &self.key else { return Ok(()) };
         let now = Instant::now();
-        for record in self.service.cache.read(key).await {
+        for record in self.service.cache.read(key, self.answer_by).await {
             if record.body.list().is_some() && record.age(now) < self.max_age {
                 self.collector.name_engine(&record.engine);
                 self.collect_record(&record)?;
@@ -279,12 +275,4 @@ impl Call {
 fn note_outcome(batch: &Span, outcome: &'static str, count: usize) {
     batch.set_attribute("search.outcome", outcome);
     batch.set_attribute("search.count", count as i64);
-}
-
-/// A slow shared store must not cost a caller the answer. The local cache never waits.
-async fn finish_by<T>(deadline: Option<Instant>, work: impl Future<Output = T>) -> Option<T> {
-    match deadline {
-        Some(deadline) => tokio::time::timeout_at(deadline, work).await.ok(),
-        None => Some(work.await),
-    }
 }

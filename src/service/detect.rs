@@ -26,7 +26,7 @@ impl Service {
         let engines = mode.engines_among(&self.distinct_engines(&available_engines, "available_engines")?);
         let freshness = freshness.unwrap_or_else(|| self.classifier.freshness(&query));
 
-        let (records, now) = (self.cache.read(&key).await, Instant::now());
+        let (records, now) = (self.cache.read(&key, caller.answer_by()).await, Instant::now());
         let will_serve = |record: &Record| {
             record.body.list().is_some()
                 && record.time_left(now) >= TIME_TO_FETCH.min(record.lifetime / 3)
@@ -38,7 +38,7 @@ impl Service {
         // The engine is about to be tried again, so waiting calls should wait for it.
         for record in records.iter().filter(|record| record.body.list().is_none() && to_fetch.contains(&record.engine))
         {
-            self.cache.forget_failure(&key, record.engine.clone()).await;
+            self.cache.forget_failure(&key, record.engine.clone(), caller.answer_by()).await;
         }
 
         Ok(DetectReply {

@@ -55,7 +55,7 @@ impl Service {
         };
         let (service, engine) = (Arc::clone(self), engine.clone());
         let read = move || {
-            let reader = Reader::new(&service.limits, jiff::Timestamp::now());
+            let reader = Reader::new(&service.limits, jiff::Timestamp::now()).with_formats(&service.reply_formats);
             let results = match &reply {
                 Value::String(text) => reader.reply(&engine, text),
                 Value::Array(items) => reader.list(items),
@@ -68,6 +68,9 @@ impl Service {
 
     pub(super) async fn prepare(self: &Arc<Self>, results: Results) -> Arc<List> {
         let (service, work) = (Arc::clone(self), results.iter().map(|result| link_work(&result.url)).sum());
-        self.compute(work, move || Arc::new(List::prepare(results, &service.rules, &service.limits))).await
+        self.compute(work, move || {
+            Arc::new(List::prepare(results, jiff::Timestamp::now(), &service.rules, &service.limits))
+        })
+        .await
     }
 }

@@ -6,7 +6,7 @@ mod detect;
 mod intake;
 mod stream;
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use opentelemetry::metrics::Meter;
 use tokio::{
@@ -18,8 +18,8 @@ use tracing::Span;
 use tracing_opentelemetry::OpenTelemetrySpanExt;
 
 use crate::{
-    decisions::routing::Classifier,
-    ground::{Error, Limits, Memory, Result, Tenant, link::Rules},
+    decisions::{replies, routing::Classifier},
+    ground::{Error, Limits, Memory, Quotas, Result, Tenant, link::Rules},
     state::{
         cache::{self, Cache, Key, Prepare},
         metrics::Metrics,
@@ -37,11 +37,23 @@ pub struct Service {
     pub cache: Cache,
     rules: Arc<Rules>,
     classifier: Classifier,
+    reply_formats: Vec<replies::Format>,
     record_queries: bool,
     streams: Arc<Semaphore>,
     heavy_work: Arc<Semaphore>,
     surveys: Semaphore,
     closing: CancellationToken,
+}
+
+/// All that a service is made from.
+pub struct Settings {
+    pub rules: Rules,
+    pub classifier: Classifier,
+    pub reply_formats: Vec<replies::Format>,
+    pub limits: Limits,
+    pub quotas: Quotas,
+    pub cache: cache::Settings,
+    pub record_queries: bool,
 }
 
 /// Who is calling, and for how long they will listen.
@@ -53,6 +65,13 @@ pub struct Caller {
 }
 
 impl Caller {
+    /// A little before the deadline, which leaves the answer time to reach the caller.
+    pub fn answer_by(&self) -> Option<Instant> {
+        const LARGEST_MARGIN: Duration = Duration::from_millis(250);
+        let deadline = self.deadline?;
+        Some(deadline - LARGEST_MARGIN.min(deadline.saturating_duration_since(Instant::now()) / 5))
+    }
+
     /// The user of the command line.
     pub fn local() -> Self {
         Self { tenant: Tenant::default(), span: Span::none(), deadline: None }
@@ -60,19 +79,14 @@ impl Caller {
 }
 
 impl Service {
-    pub fn new(
-        rules: Rules,
-        classifier: Classifier,
-        limits: Limits,
-        cache: &cache::Settings,
-        meter: Meter,
-        record_queries: bool,
-    ) -> std::result::Result<Arc<Self>, String> {
+    pub fn new(settings: Settings, meter: Meter) -> std::result::Result<Arc<Self>, String> {
+        let Settings { rules, classifier, reply_formats, limits, quotas, cache, record_queries } = settings;
         let rules = Arc::new(rules);
         let metrics = Arc::new(Metrics::new(meter, classifier.engines()));
         let service = Arc::new(Self {
             cache: Cache::new(
-                cache,
+                &cache,
+                &quotas,
                 Prepare { rules: Arc::clone(&rules), limits: limits.clone() },
                 Arc::clone(&metrics),
             )?,
@@ -85,6 +99,7 @@ impl Service {
             metrics,
             rules,
             classifier,
+            reply_formats,
             record_queries,
         });
         let (streams, memory) = (Arc::downgrade(&service), Arc::clone(&service.memory));

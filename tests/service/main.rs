@@ -8,6 +8,7 @@ mod cli;
 mod faces;
 mod limits;
 mod mcp;
+mod pages;
 mod released;
 mod replicas;
 mod shutdown;

@@ -4,8 +4,12 @@
 //! memory that every call allocates from, and that costs more than the merge.
 
 mod slug_key;
+mod terms;
 
-use std::{collections::BTreeMap, ops::Deref};
+use std::{collections::BTreeMap, ops::Deref, sync::OnceLock};
+
+use terms::ListTerms;
+pub use terms::ResultTerms;
 
 use crate::ground::{
     Limits, SearchResult, Text, headline,
@@ -16,7 +20,11 @@ use crate::ground::{
 pub struct List {
     text: Text,
     rows: Box<[Row]>,
+    /// Worked out when a ranking first needs them.
+    terms: OnceLock<ListTerms>,
     heap_bytes: usize,
+    /// When the engine gave the list. Nothing in it can have been published later.
+    pub received_at: jiff::Timestamp,
 }
 
 #[derive(Debug)]
@@ -54,20 +62,32 @@ pub struct Entry<'a> {
 }
 
 impl List {
-    pub fn prepare<S: Deref<Target = str>>(results: Vec<SearchResult<S>>, rules: &Rules, limits: &Limits) -> Self {
+    pub fn prepare<S: Deref<Target = str>>(
+        results: Vec<SearchResult<S>>,
+        received_at: jiff::Timestamp,
+        rules: &Rules,
+        limits: &Limits,
+    ) -> Self {
         /// A URL is kept as given, as a link, and as an identity, which may take a little more.
         const AROUND_A_LINK: usize = 24;
         let size = |given: &SearchResult<S>| given.text_bytes() + 2 * given.url.len() + AROUND_A_LINK;
         let mut text = String::with_capacity(results.iter().map(size).sum());
         let metadata_bytes: usize = results.iter().map(SearchResult::metadata_bytes).sum();
+        let term_bytes: usize = results.iter().map(|given| ListTerms::bytes_for(given.text_bytes())).sum();
         let mut rows = Vec::with_capacity(results.len());
         for result in results {
             rows.push(Row::append(result, rules, limits, &mut text));
         }
         text.shrink_to(text.len() + text.len() / 4);
-        let bytes = text.capacity() + size_of_val(&*rows);
+        let bytes = text.capacity() + size_of_val(&*rows) + term_bytes;
         // An eighth more stands for the allocator's rounding.
-        Self { heap_bytes: bytes + bytes / 8 + metadata_bytes, text: text.into(), rows: rows.into() }
+        Self {
+            heap_bytes: bytes + bytes / 8 + metadata_bytes,
+            text: text.into(),
+            rows: rows.into(),
+            terms: OnceLock::new(),
+            received_at,
+        }
     }
 
     /// The number of results as given.
@@ -81,6 +101,18 @@ impl List {
 
     pub(super) fn entries(&self) -> impl Iterator<Item = Entry<'_>> {
         self.rows.iter().map(|row| Entry { text: &self.text, row })
+    }
+
+    pub(super) fn terms(&self, at: usize) -> ResultTerms<'_> {
+        let all = self.terms.get_or_init(|| {
+            let mut all = ListTerms::with_capacity(self.len());
+            for entry in self.entries() {
+                let text = if entry.snippet().is_empty() { entry.content() } else { entry.snippet() };
+                all.push(entry.title(), text, entry.link());
+            }
+            all
+        });
+        all.get(at)
     }
 
     /// The results as they were given.
@@ -129,6 +161,10 @@ impl Row {
             title_faults,
             metadata: given.metadata,
         }
+    }
+
+    pub fn similarity_keys(&self) -> impl Iterator<Item = u64> {
+        self.slug_key.into_iter().chain(self.headline_keys.into_iter().flatten())
     }
 }
 

@@ -36,8 +36,14 @@ impl From<Error> for ReadError {
 
 pub type Reading = Result<Vec<SearchResult>, ReadError>;
 
+/// One `[[replies]]` section of the configuration.
+#[derive(Clone, Debug, serde::Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Format {}
+
 #[derive(Clone, Copy)]
 pub struct Reader<'a> {
+    formats: &'a [Format],
     limits: &'a Limits,
     /// What "2 days ago" counts from.
     now: jiff::Timestamp,
@@ -46,7 +52,12 @@ pub struct Reader<'a> {
 
 impl<'a> Reader<'a> {
     pub fn new(limits: &'a Limits, now: jiff::Timestamp) -> Self {
-        Self { limits, now, depth: 0 }
+        Self { formats: &[], limits, now, depth: 0 }
+    }
+
+    /// Tries the operator's own formats before the built-in ones.
+    pub fn with_formats(self, formats: &'a [Format]) -> Self {
+        Self { formats, ..self }
     }
 
     pub fn reply(self, engine: &Engine, raw: &str) -> Reading {

@@ -12,7 +12,7 @@ impl From<Error> for Status {
         let (code, metadata) = match &error {
             Error::Invalid { field, .. } => (Code::InvalidArgument, vec![("field", field.clone())]),
             Error::OutOfOrder { field, .. } => (Code::InvalidArgument, vec![("field", field.to_string())]),
-            Error::Exceeded(limit) | Error::Overloaded(limit) => {
+            Error::Exceeded(limit) | Error::Overloaded(limit) | Error::OverQuota { limit, .. } => {
                 (Code::ResourceExhausted, vec![("limit", limit.name.into()), ("maximum", limit.maximum.to_string())])
             }
             Error::Unauthenticated(_) => (Code::Unauthenticated, Vec::new()),

@@ -115,7 +115,7 @@ impl Endpoint {
                 set(header::WWW_AUTHENTICATE, "Bearer");
                 StatusCode::UNAUTHORIZED
             }
-            Error::Overloaded(_) => StatusCode::TOO_MANY_REQUESTS,
+            Error::Overloaded(_) | Error::OverQuota { .. } => StatusCode::TOO_MANY_REQUESTS,
             Error::Exceeded(limit) if *limit == self.service.limits.silent_stream_seconds() => {
                 StatusCode::REQUEST_TIMEOUT
             }

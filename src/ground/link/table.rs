@@ -104,6 +104,8 @@ pub enum PageKind {
     NotArticle,
     /// Many publishers on one host, who repost each other.
     Platform,
+    /// It leads to another site's page, and does not say which.
+    Redirector,
 }
 
 #[derive(Clone, Debug, Deserialize)]

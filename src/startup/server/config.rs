@@ -8,13 +8,16 @@ use serde::Deserialize;
 
 use super::{Settings, StartError};
 use crate::{
-    decisions::routing::{self, Classifier},
+    decisions::{
+        replies,
+        routing::{self, Classifier},
+    },
     faces::mcp,
     ground::{
-        Limits,
+        Limits, Quota, Quotas,
         link::{self, Rules},
     },
-    service::Service,
+    service::{self, Service},
     startup::{files, telemetry},
     state::cache,
 };
@@ -31,6 +34,9 @@ pub struct Sections {
     pub cache: cache::Settings,
     pub mcp: mcp::Settings,
     pub telemetry: telemetry::Settings,
+    tenants: BTreeMap<String, Quota>,
+    tenant_defaults: Quota,
+    replies: Vec<replies::Format>,
     links: link::Settings,
     modes: BTreeMap<String, routing::Section>,
     freshness: BTreeMap<String, routing::Section>,
@@ -63,10 +69,16 @@ impl Sections {
     }
 
     pub fn service(&self, meter: Meter) -> anyhow::Result<Arc<Service>> {
-        let rules = Rules::new(&self.links).map_err(Error::msg)?;
         let vocabularies = routing::Settings { modes: self.modes.clone(), freshness: self.freshness.clone() };
-        let classifier = Classifier::new(&vocabularies).map_err(Error::msg)?;
-        Service::new(rules, classifier, self.limits.clone(), &self.cache, meter, self.telemetry.record_queries)
-            .map_err(Error::msg)
+        let settings = service::Settings {
+            rules: Rules::new(&self.links).map_err(Error::msg)?,
+            classifier: Classifier::new(&vocabularies).map_err(Error::msg)?,
+            reply_formats: self.replies.clone(),
+            limits: self.limits.clone(),
+            quotas: Quotas { by_tenant: self.tenants.clone(), defaults: self.tenant_defaults },
+            cache: self.cache.clone(),
+            record_queries: self.telemetry.record_queries,
+        };
+        Service::new(settings, meter).map_err(Error::msg)
     }
 }

@@ -18,11 +18,12 @@ use local::Local;
 pub use record::{Body, Key, Pinned, Record, Summary};
 use serde::Deserialize;
 use shared::Shared;
+use tokio::time::Instant;
 pub use watch::Subscription;
 pub use wire::Prepare;
 
 use crate::{
-    ground::{Engine, Tenant, seconds},
+    ground::{Engine, Quotas, Tenant, seconds},
     state::metrics::Metrics,
 };
 
@@ -67,7 +68,7 @@ pub struct Survey {
 }
 
 impl Cache {
-    pub fn new(settings: &Settings, prepare: Prepare, metrics: Arc<Metrics>) -> Result<Self, String> {
+    pub fn new(settings: &Settings, _quotas: &Quotas, prepare: Prepare, metrics: Arc<Metrics>) -> Result<Self, String> {
         let local = Arc::new(Local::new(settings.max_bytes, Arc::clone(&metrics)));
         let shared = settings
             .valkey_url
@@ -105,10 +106,10 @@ impl Cache {
         }
     }
 
-    /// The live lists and failures of one query.
-    pub async fn read(&self, key: &Key) -> Vec<Arc<Record>> {
+    /// The live lists and failures of one query. The shared store is waited for only up to `deadline`.
+    pub async fn read(&self, key: &Key, deadline: Option<Instant>) -> Vec<Arc<Record>> {
         if let Some(shared) = &self.shared {
-            shared.refresh(key).await;
+            wait_until(deadline, shared.refresh(key)).await;
         }
         self.local.read(key)
     }
@@ -124,19 +125,20 @@ impl Cache {
         Arc::new(Record::new(engine, body, self.local.clock.tick(), lifetime, span))
     }
 
-    pub async fn write(&self, key: &Key, record: Arc<Record>) {
+    pub async fn write(&self, key: &Key, record: Arc<Record>, deadline: Option<Instant>) {
         self.local.put(key, &record);
         if let Some(shared) = &self.shared {
-            shared.publish(key, record).await;
+            wait_until(deadline, shared.publish(key, record)).await;
         }
     }
 
     /// Overwrites an engine's failure with one that has already expired.
-    pub async fn forget_failure(&self, key: &Key, engine: Engine) {
+    pub async fn forget_failure(&self, key: &Key, engine: Engine, deadline: Option<Instant>) {
         let stamp = self.local.clock.tick();
         self.write(
             key,
             Arc::new(Record::new(engine, Body::Failure(String::new()), stamp, Duration::ZERO, &tracing::Span::none())),
+            deadline,
         )
         .await;
     }
@@ -192,5 +194,13 @@ impl Cache {
     ) -> T {
         let (local, tenant) = (Arc::clone(&self.local), tenant.clone());
         tokio::task::spawn_blocking(move || pass(&local, &tenant)).await.unwrap_or_default()
+    }
+}
+
+/// A slow shared store must not cost a caller the answer. The local tier never waits.
+async fn wait_until(deadline: Option<Instant>, work: impl Future<Output = ()>) {
+    match deadline {
+        Some(deadline) => drop(tokio::time::timeout_at(deadline, work).await),
+        None => work.await,
     }
 }

@@ -155,8 +155,9 @@ pub fn decode(bytes: &[u8], slot: Slot, stamp: Stamp, prepare: &Prepare) -> Opti
             let published_at = published_at.and_then(|time| jiff::Timestamp::new(time.seconds, time.nanos).ok());
             SearchResult { url, title, snippet, content, published_at, metadata }
         });
+    let received_at = jiff::Timestamp::from_millisecond(stored.stored_at_unix_ms.try_into().ok()?).ok()?;
     let body = stored.failure.map_or_else(
-        || Body::List(List::prepare(results.collect::<Vec<_>>(), &prepare.rules, &prepare.limits).into()),
+        || Body::List(List::prepare(results.collect::<Vec<_>>(), received_at, &prepare.rules, &prepare.limits).into()),
         Body::Failure,
     );
     let mut record =

@@ -3,6 +3,8 @@
 
 mod repost;
 mod slug;
+#[cfg(test)]
+mod tests;
 
 use foldhash::{HashMap, HashMapExt};
 use repost::Articles;
@@ -22,11 +24,7 @@ const MAX_PASSES: usize = 3;
 
 pub fn fold(pages: &mut Vec<Page>, criteria: &Criteria, rules: &Rules) {
     for _ in 0..MAX_PASSES {
-        let joins = match criteria.options.similarity_mode {
-            SimilarityMode::Guarded => guarded(pages, criteria.similarity_threshold(), rules),
-            SimilarityMode::Slug => bare(pages, criteria.similarity_threshold()),
-            SimilarityMode::Off => Vec::new(),
-        };
+        let joins = joins(pages, criteria, rules);
         if joins.is_empty() {
             return;
         }
@@ -43,6 +41,20 @@ pub fn fold(pages: &mut Vec<Page>, criteria: &Criteria, rules: &Rules) {
         if !filled {
             return;
         }
+    }
+}
+
+/// Whether `fold` would take two pages for one, if they were in one answer. It serves to compare a
+/// page with one that the caller was given before.
+pub fn are_alike(pair: &[Page; 2], criteria: &Criteria, rules: &Rules) -> bool {
+    !joins(pair, criteria, rules).is_empty()
+}
+
+fn joins(pages: &[Page], criteria: &Criteria, rules: &Rules) -> Vec<Join> {
+    match criteria.options.similarity_mode {
+        SimilarityMode::Guarded => guarded(pages, criteria.similarity_threshold(), rules),
+        SimilarityMode::Slug => bare(pages, criteria.similarity_threshold()),
+        SimilarityMode::Off => Vec::new(),
     }
 }
 

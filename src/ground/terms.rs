@@ -1,0 +1,167 @@
+//! Text as the terms that relevance is judged by.
+//!
+//! Chinese, Japanese and Korean give each overlapping pair of characters. Any other word gives its
+//! first five letters in lower case, less a plural s, so that "rivers" and "river", or "measured"
+//! and "measures", are one term. Numbers stay whole, and the commonest English words give nothing.
+
+use std::sync::LazyLock;
+
+use super::{fingerprint, text::is_cjk};
+
+/// A hash of the term's letters.
+pub type Term = u32;
+
+const STEM_LETTERS: usize = 5;
+
+const STOP_WORDS: &str = "a about an and are as at be been but by can could did do does for from had has have he her his \
+    how i if in into is it its me my no not of on or our s she should so than that the their them then there these they \
+    this those to was we were what when where which who whom whose why will with would you your";
+
+/// Appends the terms of a text in its order, repeats included.
+pub fn append(text: &str, terms: &mut Vec<Term>) {
+    let (bytes, stop_words) = (text.as_bytes(), &*STOP_TABLE);
+    let mut at = 0;
+    while let Some(&byte) = bytes.get(at) {
+        if byte.is_ascii_alphanumeric() {
+            let length = bytes[at..].iter().position(|byte| !byte.is_ascii_alphanumeric()).unwrap_or(bytes.len() - at);
+            // A word such as "café" goes on beyond ASCII.
+            if text[at + length..].starts_with(|c: char| !c.is_ascii() && is_letter(c)) {
+                at += append_other_word(&text[at..], terms);
+            } else {
+                terms.extend(ascii_term(&bytes[at..at + length], stop_words));
+                at += length;
+            }
+        } else if byte.is_ascii() {
+            at += 1;
+        } else {
+            at += match text[at..].chars().next().unwrap_or_default() {
+                c if is_cjk(c) => append_pairs(&text[at..], terms),
+                c if is_letter(c) => append_other_word(&text[at..], terms),
+                c => c.len_utf8(),
+            };
+        }
+    }
+}
+
+/// The distinct terms of a text, in ascending order.
+pub fn distinct(text: &str) -> Vec<Term> {
+    let mut terms = Vec::new();
+    append(text, &mut terms);
+    terms.sort_unstable();
+    terms.dedup();
+    terms
+}
+
+/// Removes the repeats among the terms from `start` on.
+pub fn keep_distinct(terms: &mut Vec<Term>, start: usize) {
+    // A bit for each of 4,096 hashes shows most terms to be new without a search.
+    let mut maybe_kept = [0_u64; 64];
+    let mut end = start;
+    for at in start..terms.len() {
+        let term = terms[at];
+        let (word, bit) = (&mut maybe_kept[(term >> 26) as usize], 1 << (term >> 20 & 63));
+        if *word & bit == 0 || !terms[start..end].contains(&term) {
+            *word |= bit;
+            terms[end] = term;
+            end += 1;
+        }
+    }
+    terms.truncate(end);
+}
+
+fn is_letter(c: char) -> bool {
+    !is_cjk(c) && !matches!(c, '\u{2000}'..='\u{206F}' | '\u{3000}'..='\u{3004}' | '，') && c.is_alphanumeric()
+}
+
+fn mix(letters: u64) -> Term {
+    (letters.wrapping_mul(0x9E37_79B9_7F4A_7C15) >> 32) as Term
+}
+
+/// Up to eight letters as one number, in lower case.
+fn packed(word: &[u8]) -> u64 {
+    word.iter().take(8).fold(0, |letters, byte| letters << 8 | u64::from(byte | 0x20))
+}
+
+fn ascii_term(word: &[u8], stop_words: &StopTable) -> Option<Term> {
+    if word[0].is_ascii_digit() {
+        return Some(mix(fingerprint(word.iter().map(u8::to_ascii_lowercase))));
+    }
+    if word.len() > STEM_LETTERS {
+        let is_stop_word = word.len() == STEM_LETTERS + 1 && stop_words.contains(packed(word));
+        return (!is_stop_word).then(|| mix(packed(&word[..STEM_LETTERS])));
+    }
+    let letters = packed(word);
+    let is_plural = word.len() > 3 && letters as u8 == b's' && (letters >> 8) as u8 != b's';
+    (!stop_words.contains(letters)).then(|| mix(if is_plural { letters >> 8 } else { letters }))
+}
+
+/// Appends the term of the word that starts `text`, and returns the word's length.
+fn append_other_word(text: &str, terms: &mut Vec<Term>) -> usize {
+    let length = text.find(|c| !is_letter(c)).unwrap_or(text.len());
+    let stem = text[..length].chars().take(STEM_LETTERS).flat_map(char::to_lowercase);
+    terms.push(mix(stem.fold(0, |letters: u64, c| letters.rotate_left(13) ^ u64::from(c))));
+    length
+}
+
+/// Appends the pairs of the run of characters that starts `text`, and returns the run's length.
+fn append_pairs(text: &str, terms: &mut Vec<Term>) -> usize {
+    let (mut length, mut count, mut previous) = (0, 0, 0);
+    for c in text.chars().take_while(|&c| is_cjk(c)) {
+        if count > 0 {
+            terms.push(mix(previous << 21 | u64::from(c) | 1 << 63));
+        }
+        (length, count, previous) = (length + c.len_utf8(), count + 1, u64::from(c));
+    }
+    if count == 1 {
+        terms.push(mix(previous | 1 << 63));
+    }
+    length
+}
+
+/// The stop words, packed, each in the first free slot from the one that its hash names.
+struct StopTable([u64; 1024]);
+
+static STOP_TABLE: LazyLock<StopTable> = LazyLock::new(|| {
+    let mut table = StopTable([0; 1024]);
+    for letters in STOP_WORDS.split_whitespace().map(|word| packed(word.as_bytes())) {
+        table.0[table.slot(letters)] = letters;
+    }
+    table
+});
+
+impl StopTable {
+    fn slot(&self, letters: u64) -> usize {
+        let mut slot = (mix(letters) >> 22) as usize;
+        while self.0[slot] != 0 && self.0[slot] != letters {
+            slot = (slot + 1) % self.0.len();
+        }
+        slot
+    }
+
+    fn contains(&self, letters: u64) -> bool {
+        self.0[self.slot(letters)] == letters
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::distinct;
+
+    #[test]
+    fn forms_of_one_word_are_one_term() {
+        for (a, b) in
+            [("Rivers", "river"), ("cats", "CAT"), ("measured", "measures"), ("the tea", "tea"), ("Café", "CAFÉ")]
+        {
+            assert_eq!(distinct(a), distinct(b), "{a}");
+        }
+        for (a, b) in [("123456", "123457"), ("boss", "bos"), ("café", "caf")] {
+            assert_ne!(distinct(a), distinct(b), "{a}");
+        }
+    }
+
+    #[test]
+    fn chinese_gives_pairs_even_beside_latin_letters() {
+        assert_eq!(distinct("Rust异步运行"), distinct("rust 异步，步运，运行"));
+        assert_eq!(distinct("茶").len(), 1);
+    }
+}

@@ -1,0 +1,1 @@
+//! Engines' replies and copies of one page, as real traffic has them.
