@@ -1,7 +1,5 @@
 //! Reports on, and clears, one tenant's part of the cache.
 
-use std::ops::Bound;
-
 use base64::{Engine as _, engine::general_purpose::URL_SAFE_NO_PAD};
 
 use super::{Caller, Service};
@@ -15,24 +13,28 @@ const DEFAULT_PAGE: usize = 100;
 const LARGEST_PAGE: usize = 1_000;
 
 impl Service {
-    pub async fn cache_info(&self, Caller { tenant, .. }: &Caller, query: CacheRequest) -> Result<CacheReply> {
-        let after = match query.page_token.as_str() {
-            "" => Bound::Unbounded,
-            token => Bound::Excluded(
+    pub async fn cache_info(&self, caller: &Caller, request: CacheRequest) -> Result<CacheReply> {
+        let (tenant, deadline) = (&caller.tenant, caller.answer_by());
+        let after = match request.page_token.as_str() {
+            "" => None,
+            token => Some(
                 key_of(token, tenant)
                     .ok_or_else(|| Error::invalid("page_token", "expected the next_page_token of an earlier reply"))?,
             ),
         };
-        // A survey is as large as the cache's index, so only a few are made at once.
-        let _turn = self.surveys.acquire().await;
-        let removed = match query.action {
-            CacheAction::Stats => 0,
-            CacheAction::ClearExpired => self.cache.clear_expired(tenant).await,
-            CacheAction::ClearAll => self.cache.clear(tenant).await,
+        let (removed, is_clear_unconfirmed) = match request.action {
+            CacheAction::Stats => (0, false),
+            CacheAction::ClearExpired => (self.cache.clear_expired(tenant).await, false),
+            CacheAction::ClearAll => {
+                let cleared = self.cache.clear(tenant, deadline).await;
+                (cleared.entries, cleared.local_only)
+            }
         };
-        let survey = self.cache.survey(tenant).await;
-        let page_size = if query.page_size == 0 { DEFAULT_PAGE } else { LARGEST_PAGE.min(query.page_size as usize) };
-        let mut rest = survey.entries.range((after, Bound::Unbounded)).peekable();
+        let page_size =
+            if request.page_size == 0 { DEFAULT_PAGE } else { LARGEST_PAGE.min(request.page_size as usize) };
+        // One entry more shows whether there is another page.
+        let page = self.cache.page(tenant, after.as_ref(), page_size + 1, deadline).await;
+        let mut rest = page.entries.iter().peekable();
         let (mut keys, mut key_bytes, mut next_page_token) = (Vec::new(), 0, String::new());
         while let Some((key, summary)) = rest.next() {
             keys.push(printed(key, summary));
@@ -44,14 +46,14 @@ impl Service {
         }
         let lookups = self.cache.lookups(tenant);
         Ok(CacheReply {
-            size: count32(survey.entries.len()),
+            size: count32(page.totals.entries),
             keys,
             next_page_token,
             removed: count32(removed),
             hits: count32(lookups.hits),
             misses: count32(lookups.misses),
-            bytes: count32(survey.entries.values().map(|summary| summary.bytes).sum::<usize>()),
-            local_only: survey.local_only,
+            bytes: count32(page.totals.bytes),
+            local_only: page.local_only || is_clear_unconfirmed,
         })
     }
 }

@@ -41,7 +41,6 @@ pub struct Service {
     record_queries: bool,
     streams: Arc<Semaphore>,
     heavy_work: Arc<Semaphore>,
-    surveys: Semaphore,
     closing: CancellationToken,
 }
 
@@ -93,7 +92,6 @@ impl Service {
             memory: Memory::new(limits.held_bytes),
             streams: Arc::new(Semaphore::new(limits.open_streams as usize)),
             heavy_work: Arc::new(Semaphore::new(std::thread::available_parallelism().map_or(1, usize::from))),
-            surveys: Semaphore::new(2),
             closing: CancellationToken::new(),
             limits,
             metrics,

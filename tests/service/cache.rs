@@ -145,3 +145,89 @@ async fn a_full_cache_drops_the_expired_and_then_the_least_recently_used() {
     assert_eq!(client.keys().await, ["a::exa", "d::exa", "e::exa"]);
     assert_eq!(server.metric("cache_evictions").await, 1.0);
 }
+
+/// A server with the tenants `a`, `b` and `c`, whose tokens are their names. In `settings`, `SIZE(n)`
+/// stands for room for `n` entries of 20 results.
+async fn with_tenants(settings: &str) -> Running {
+    let sizer = serve("").await;
+    sizer.client().deliver("00", list_of("Exa", 20)).await;
+    let (entry_bytes, mut settings) = (sizer.metric("cache_bytes").await as usize, settings.to_owned());
+    for count in 1..10 {
+        settings = settings.replace(&format!("SIZE({count})"), &(entry_bytes * count + 100).to_string());
+    }
+    let folder = tempfile::tempdir().unwrap();
+    serve(&format!("server.token_file = '{}'\n{settings}", write_file(&folder, "tokens", "a a\nb b\nc c"))).await
+}
+
+async fn deliver_each(client: &Client, queries: std::ops::Range<usize>) {
+    for query in queries {
+        client.deliver(&format!("{query:02}"), list_of("Exa", 20)).await;
+    }
+}
+
+#[tokio::test]
+async fn a_flooding_tenant_evicts_its_own_lists_and_the_largest_holder_makes_room_for_others() {
+    let server = with_tenants("cache.max_bytes = SIZE(8)").await;
+    let [quiet, flooding, late] = ["a", "b", "c"].map(|token| server.client().with_token(token));
+    deliver_each(&quiet, 0..2).await;
+    deliver_each(&flooding, 0..30).await;
+    deliver_each(&late, 0..2).await;
+    assert_eq!(quiet.keys().await, ["00::exa", "01::exa"]);
+    assert_eq!(late.keys().await, ["00::exa", "01::exa"]);
+    assert_eq!(flooding.keys().await, ["26::exa", "27::exa", "28::exa", "29::exa"]);
+}
+
+#[tokio::test]
+async fn any_tenants_expired_lists_go_before_the_largest_holders_live_ones() {
+    let server = with_tenants("cache.max_bytes = SIZE(4)").await;
+    let [small, large] = ["a", "b"].map(|token| server.client().with_token(token));
+    small.aggregate(pb::Start { ttl: seconds(10), ..start("00", &[]) }, [list_of("Exa", 20)]).await.unwrap();
+    deliver_each(&large, 0..3).await;
+    advance(10).await;
+    deliver_each(&large, 3..4).await;
+    assert_eq!((large.keys().await.len(), server.metric("cache_evictions").await), (4, 0.0));
+}
+
+#[tokio::test]
+async fn past_cache_bytes_a_tenant_loses_its_own_least_recently_used_lists() {
+    let server = with_tenants("tenant_defaults.cache_bytes = SIZE(2)\ntenants.b.cache_bytes = SIZE(4)").await;
+    let [a, b] = ["a", "b"].map(|token| server.client().with_token(token));
+    deliver_each(&b, 0..5).await;
+    deliver_each(&a, 0..2).await;
+    a.look_up("00").await;
+    deliver_each(&a, 2..3).await;
+    // A list that could never fit is answered, and evicts nothing.
+    assert_eq!(a.aggregate(start("huge", &[]), [list_of("Exa", 200)]).await.unwrap().engines[0].count, 200);
+    assert_eq!(a.keys().await, ["00::exa", "02::exa"]);
+    assert_eq!(b.keys().await, ["01::exa", "02::exa", "03::exa", "04::exa"]);
+}
+
+#[tokio::test]
+async fn paging_and_totals_stay_exact_over_many_batches_of_entries() {
+    let server = serve("").await;
+    let (client, mut expected) = (server.client(), Vec::new());
+    for at in 0..900 {
+        // A third of the entries expire, and a third have only a failure.
+        let query = format!("{:03}", at * 7 % 900);
+        let (ttl, batch) = match at % 3 {
+            0 => (10, list("Exa", &[])),
+            1 => (600, failure("Exa", "down")),
+            _ => (600, list("Exa", &[])),
+        };
+        expected.extend((at % 3 == 2).then(|| format!("{query}::exa")));
+        client.aggregate(pb::Start { ttl: seconds(ttl), ..start(&query, &[]) }, [batch]).await.unwrap();
+    }
+    advance(10).await;
+    let (mut keys, mut page_token) = (Vec::new(), String::new());
+    while keys.is_empty() || !page_token.is_empty() {
+        let page =
+            client.cache_with(pb::CacheInfoRequest { page_size: 150, page_token, ..Default::default() }).await.unwrap();
+        assert_eq!((page.size, page.keys.len()), (300, 150));
+        keys.extend(page.keys);
+        page_token = page.next_page_token;
+    }
+    expected.sort();
+    assert_eq!(keys, expected);
+    let report = client.cache(CacheAction::ClearAll).await.unwrap();
+    assert_eq!((report.removed, report.size, report.bytes, server.metric("cache_bytes").await), (300, 0, 0, 0.0));
+}

@@ -1,6 +1,10 @@
 //! Replicas that share a real Valkey.
 
-mod rig;
+mod listing;
+mod load;
+mod outages;
+pub mod rig;
+mod topologies;
 
 use std::sync::{
     Arc,
@@ -10,6 +14,41 @@ use std::sync::{
 use rig::{Proxy, Valkey, until_store_is};
 
 use crate::{access, support::*};
+
+/// A configuration file for replicas.
+struct Config {
+    text: String,
+    path: String,
+    _folder: tempfile::TempDir,
+}
+
+impl Config {
+    fn new(text: &str) -> Self {
+        let folder = tempfile::tempdir().unwrap();
+        Self { text: text.into(), path: write_file(&folder, "config.toml", text), _folder: folder }
+    }
+
+    fn and(self, line: &str) -> Self {
+        Self::new(&format!("{}\n{line}", self.text))
+    }
+
+    fn variables(&self) -> [(&str, &str); 1] {
+        [("SEARCH_AGGREGATOR_CONFIG", &self.path)]
+    }
+}
+
+/// For tests in which the store must stay up, even if a loaded machine stalls it for a moment.
+fn patient() -> Config {
+    Config::new("cache.valkey_timeout_seconds = 1")
+}
+
+fn outages_logged(replica: &Served) -> usize {
+    replica
+        .logs()
+        .iter()
+        .filter(|line| line["message"].as_str().is_some_and(|text| text.contains("unavailable")))
+        .count()
+}
 
 async fn until_served(client: &Client, query: &str, expected: &[&str]) {
     eventually(query, async || urls(&client.look_up(query).await.results) == expected).await;

@@ -7,24 +7,23 @@
 mod local;
 mod record;
 mod shared;
-mod store;
 mod watch;
-mod wire;
 
-use std::{collections::BTreeMap, sync::Arc, time::Duration};
+use std::{sync::Arc, time::Duration};
 
 use dashmap::DashMap;
-use local::Local;
+pub use local::Reservation;
+use local::{Local, Page};
 pub use record::{Body, Key, Pinned, Record, Summary};
 use serde::Deserialize;
+pub use shared::Prepare;
 use shared::Shared;
 use tokio::time::Instant;
 pub use watch::Subscription;
-pub use wire::Prepare;
 
 use crate::{
     ground::{Engine, Quotas, Tenant, seconds},
-    state::metrics::Metrics,
+    state::{metrics::Metrics, store::Store},
 };
 
 /// Long enough for waiting calls to hear of it, and short enough not to outlive an outage.
@@ -49,7 +48,7 @@ impl Default for Settings {
 #[derive(Debug)]
 pub struct Cache {
     local: Arc<Local>,
-    shared: Option<Arc<Shared>>,
+    shared: Option<Shared>,
     lookups: DashMap<Tenant, Lookups>,
     metrics: Arc<Metrics>,
 }
@@ -60,28 +59,37 @@ pub struct Lookups {
     pub misses: u64,
 }
 
-/// A tenant's live entries, in order.
-pub struct Survey {
-    pub entries: BTreeMap<Key, Summary>,
-    /// The shared store should have been asked, and could not be.
+/// What clearing a tenant's entries did.
+pub struct Cleared {
+    /// The number of live entries removed.
+    pub entries: usize,
+    /// The shared store has not confirmed the clear.
     pub local_only: bool,
 }
 
 impl Cache {
-    pub fn new(settings: &Settings, _quotas: &Quotas, prepare: Prepare, metrics: Arc<Metrics>) -> Result<Self, String> {
-        let local = Arc::new(Local::new(settings.max_bytes, Arc::clone(&metrics)));
-        let shared = settings
-            .valkey_url
-            .as_ref()
-            .map(|url| Shared::new(url, settings.valkey_timeout_seconds, Arc::clone(&local), prepare))
-            .transpose()?;
+    pub fn new(settings: &Settings, quotas: &Quotas, prepare: Prepare, metrics: Arc<Metrics>) -> Result<Self, String> {
+        let local = Arc::new(Local::new(settings.max_bytes, quotas.clone(), Arc::clone(&metrics)));
         let watched = Arc::downgrade(&local);
         metrics.gauge("cache.bytes", "The size of the local cache", move || Some(watched.upgrade()?.bytes()));
-        if let Some(watched) = shared.as_ref().map(Arc::downgrade) {
-            metrics
-                .gauge("store.up", "1 while the shared store answers", move || Some(watched.upgrade()?.is_up().into()));
+        let mut shared = None;
+        if let Some(url) = &settings.valkey_url {
+            let store = Store::new(url, settings.valkey_timeout_seconds)?;
+            let watched = store.clone();
+            metrics.gauge("store.up", "1 while the shared store answers", move || Some(watched.is_up().into()));
+            shared = Some(Shared::new(store, Arc::clone(&local), prepare));
         }
         Ok(Self { local, shared, lookups: DashMap::new(), metrics })
+    }
+
+    /// The shared store, if there is one. `maintain` keeps it connected.
+    pub fn store(&self) -> Option<&Store> {
+        self.shared.as_ref().map(|shared| &shared.store)
+    }
+
+    /// An empty share of the cache's bytes, for state that cannot be evicted.
+    pub fn reserve(&self, tenant: &Tenant) -> Reservation {
+        Reservation::new(Arc::clone(&self.local), tenant.clone())
     }
 
     /// Frees expired lists and keeps the shared store connected, until it is dropped.
@@ -89,8 +97,12 @@ impl Cache {
         let sweep = async {
             loop {
                 tokio::time::sleep(SWEEP_EVERY).await;
-                let local = Arc::clone(&self.local);
-                let _ = tokio::task::spawn_blocking(move || local.sweep(None)).await;
+                for tenant in self.local.tenants() {
+                    self.clear_expired(&tenant).await;
+                }
+                if let Some(shared) = &self.shared {
+                    shared.listings.drop_stale();
+                }
             }
         };
         match &self.shared {
@@ -101,15 +113,17 @@ impl Cache {
 
     /// Returns once the first attempt to reach the shared store is over, either way.
     pub async fn ready(&self) {
-        if let Some(shared) = &self.shared {
-            shared.tried().await;
+        if let Some(store) = self.store() {
+            store.tried().await;
         }
     }
 
     /// The live lists and failures of one query. The shared store is waited for only up to `deadline`.
     pub async fn read(&self, key: &Key, deadline: Option<Instant>) -> Vec<Arc<Record>> {
-        if let Some(shared) = &self.shared {
-            wait_until(deadline, shared.refresh(key)).await;
+        if let Some(shared) = &self.shared
+            && let Some(records) = wait_until(deadline, shared.reader.read(key)).await.flatten()
+        {
+            return records;
         }
         self.local.read(key)
     }
@@ -128,7 +142,7 @@ impl Cache {
     pub async fn write(&self, key: &Key, record: Arc<Record>, deadline: Option<Instant>) {
         self.local.put(key, &record);
         if let Some(shared) = &self.shared {
-            wait_until(deadline, shared.publish(key, record)).await;
+            wait_until(deadline, shared.writer.write(key, record)).await;
         }
     }
 
@@ -154,53 +168,40 @@ impl Cache {
         self.lookups.get(tenant).map(|lookups| *lookups).unwrap_or_default()
     }
 
-    pub async fn survey(&self, tenant: &Tenant) -> Survey {
-        let mut entries = self.scan(tenant, Local::survey).await;
-        let mut local_only = false;
-        if let Some(shared) = &self.shared {
-            match shared.survey(tenant).await {
-                Some((stored, cleared)) => {
-                    // This replica may not have heard of the last clear yet.
-                    entries.retain(|_, summary| summary.newest > cleared);
-                    entries.extend(stored);
-                }
-                None => local_only = true,
-            }
+    /// Up to `count` of a tenant's live entries that follow `after`, in order.
+    pub async fn page(&self, tenant: &Tenant, after: Option<&Key>, count: usize, deadline: Option<Instant>) -> Page {
+        if let Some(shared) = &self.shared
+            && let Some(page) = wait_until(deadline, shared.listings.page(tenant, after, count)).await.flatten()
+        {
+            return page;
         }
-        Survey { entries, local_only }
+        Page { local_only: self.shared.is_some(), ..self.local.page(tenant, after, count).await }
     }
 
     /// Returns the number of entries that had no live list left. The store expires its own.
     pub async fn clear_expired(&self, tenant: &Tenant) -> usize {
-        self.scan(tenant, |local, tenant| local.sweep(Some(tenant))).await
+        self.local.sweep(tenant).await;
+        self.local.take_expired_count(tenant)
     }
 
-    /// Returns the number of live entries removed.
-    pub async fn clear(&self, tenant: &Tenant) -> usize {
-        let removed = self.survey(tenant).await.entries.len();
+    pub async fn clear(&self, tenant: &Tenant, deadline: Option<Instant>) -> Cleared {
+        // Counting can take a long scan of the store, and must leave time for the clear itself.
+        let halfway = deadline.map(|deadline| deadline - deadline.saturating_duration_since(Instant::now()) / 2);
+        let entries = self.page(tenant, None, 0, halfway).await.totals.entries;
         let stamp = self.local.clock.tick();
-        self.scan(tenant, move |local, tenant| local.clear(tenant, stamp)).await;
-        if let Some(shared) = &self.shared {
-            shared.clear(tenant, stamp).await;
-        }
-        removed
-    }
-
-    /// Runs a pass over the whole local tier where it stalls no other call.
-    async fn scan<T: Default + Send + 'static>(
-        &self,
-        tenant: &Tenant,
-        pass: impl FnOnce(&Local, &Tenant) -> T + Send + 'static,
-    ) -> T {
-        let (local, tenant) = (Arc::clone(&self.local), tenant.clone());
-        tokio::task::spawn_blocking(move || pass(&local, &tenant)).await.unwrap_or_default()
+        self.local.clear(tenant, stamp);
+        let local_only = match &self.shared {
+            Some(shared) => !shared.clears.clear(tenant, stamp, deadline).await,
+            None => false,
+        };
+        Cleared { entries, local_only }
     }
 }
 
 /// A slow shared store must not cost a caller the answer. The local tier never waits.
-async fn wait_until(deadline: Option<Instant>, work: impl Future<Output = ()>) {
+async fn wait_until<T>(deadline: Option<Instant>, work: impl Future<Output = T>) -> Option<T> {
     match deadline {
-        Some(deadline) => drop(tokio::time::timeout_at(deadline, work).await),
-        None => work.await,
+        Some(deadline) => tokio::time::timeout_at(deadline, work).await.ok(),
+        None => Some(work.await),
     }
 }

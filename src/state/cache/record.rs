@@ -5,7 +5,7 @@ use std::{
     hash::{Hash, Hasher},
     sync::{
         Arc, Mutex, PoisonError, Weak,
-        atomic::{AtomicBool, AtomicU64, Ordering::Relaxed},
+        atomic::{AtomicBool, AtomicU8, AtomicU64, Ordering::Relaxed},
     },
     time::{Duration, SystemTime},
 };
@@ -132,6 +132,8 @@ pub struct Record {
     /// When it came to this replica, and how old it was then.
     pub(super) arrival: (Instant, Duration),
     pub(super) is_in_store: AtomicBool,
+    /// How often sending it to the store has failed.
+    pub(super) failed_sends: AtomicU8,
     charge: Mutex<Weak<Charge>>,
 }
 
@@ -140,7 +142,17 @@ impl Record {
         let origin =
             (!span.is_disabled()).then(|| span.context().span().span_context().clone()).filter(SpanContext::is_valid);
         let arrival = (Instant::now(), Duration::ZERO);
-        Self { engine, body, stamp, lifetime, origin, arrival, is_in_store: false.into(), charge: Mutex::default() }
+        Self {
+            engine,
+            body,
+            stamp,
+            lifetime,
+            origin,
+            arrival,
+            is_in_store: false.into(),
+            failed_sends: 0.into(),
+            charge: Mutex::default(),
+        }
     }
 
     pub(super) fn slot(&self) -> Slot<'_> {
@@ -151,6 +163,11 @@ impl Record {
     pub(super) fn is_outdated_by(&self, slot: Slot, stamp: Stamp) -> bool {
         let own = self.slot();
         own.engine == slot.engine && (slot.is_list || !own.is_list) && self.stamp < stamp
+    }
+
+    /// Whether the two are copies of one write.
+    pub(super) fn is_same(&self, other: &Self) -> bool {
+        self.stamp == other.stamp && self.slot() == other.slot()
     }
 
     pub fn age(&self, now: Instant) -> Duration {
@@ -195,9 +212,8 @@ pub struct Pinned {
 }
 
 /// The live lists of one entry.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug)]
 pub struct Summary {
     pub engines: Vec<Engine>,
     pub bytes: usize,
-    pub(super) newest: Stamp,
 }

@@ -18,12 +18,12 @@ pub struct Watchers(Arc<Inboxes>);
 
 #[derive(Debug)]
 struct Inbox {
-    state: Mutex<Mail>,
+    state: Mutex<InboxState>,
     arrived: Notify,
 }
 
 #[derive(Debug)]
-struct Mail {
+struct InboxState {
     /// An engine leaves this once its list has come, which bounds `records`.
     awaited: Vec<Engine>,
     records: Vec<Arc<Record>>,
@@ -39,7 +39,7 @@ pub struct Subscription {
 }
 
 impl Inbox {
-    fn mail(&self) -> MutexGuard<'_, Mail> {
+    fn state(&self) -> MutexGuard<'_, InboxState> {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
@@ -47,7 +47,7 @@ impl Inbox {
 impl Watchers {
     pub fn subscribe(&self, key: &Key, engines: &[Engine], since: Stamp) -> Subscription {
         let inbox = Arc::new(Inbox {
-            state: Mutex::new(Mail { awaited: engines.to_vec(), records: Vec::new() }),
+            state: Mutex::new(InboxState { awaited: engines.to_vec(), records: Vec::new() }),
             arrived: Notify::new(),
         });
         self.0.entry(key.clone()).or_default().insert(since, Arc::clone(&inbox));
@@ -57,16 +57,16 @@ impl Watchers {
     pub fn deliver(&self, key: &Key, record: &Arc<Record>) {
         let Some(inboxes) = self.0.get(key).filter(|_| record.is_live(Instant::now())) else { return };
         for (&since, inbox) in inboxes.iter() {
-            let mut mail = inbox.mail();
-            if !mail.awaited.contains(&record.engine) {
+            let mut state = inbox.state();
+            if !state.awaited.contains(&record.engine) {
                 continue;
             }
             // An older list may be too old for the call, which then goes on waiting.
             if record.slot().is_list && record.stamp > since {
-                mail.awaited.retain(|engine| *engine != record.engine);
+                state.awaited.retain(|engine| *engine != record.engine);
             }
-            mail.records.retain(|unread| unread.slot() != record.slot());
-            mail.records.push(Arc::clone(record));
+            state.records.retain(|unread| unread.slot() != record.slot());
+            state.records.push(Arc::clone(record));
             inbox.arrived.notify_one();
         }
     }
@@ -87,7 +87,7 @@ impl Subscription {
     }
 
     pub fn take(&self) -> Vec<Arc<Record>> {
-        std::mem::take(&mut self.inbox.mail().records)
+        std::mem::take(&mut self.inbox.state().records)
     }
 
     /// Whether a record was written after the subscription began.
@@ -96,7 +96,7 @@ impl Subscription {
     }
 
     pub fn stop_awaiting(&self, engine: &Engine) {
-        self.inbox.mail().awaited.retain(|awaited| awaited != engine);
+        self.inbox.state().awaited.retain(|awaited| awaited != engine);
     }
 }
 

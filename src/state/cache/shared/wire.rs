@@ -5,16 +5,16 @@ use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use opentelemetry::trace::{SpanContext, SpanId, TraceFlags, TraceId, TraceState};
 use prost::Message;
-use sha2::{Digest, Sha256};
 use tokio::time::Instant;
 
-use super::record::{Body, Key, Record, Slot, Stamp, unix_time};
 use crate::{
     decisions::List,
     ground::{Engine, Limits, SearchResult, Tenant, link::Rules},
+    state::{
+        cache::record::{Body, Key, Record, Slot, Stamp, unix_time},
+        store::{digest, tenant_prefix},
+    },
 };
-
-pub const PREFIX: &str = "search-aggregator:v1";
 
 /// What it takes to prepare a stored list by this replica's own rules.
 #[derive(Debug)]
@@ -65,7 +65,7 @@ struct StoredResult {
     metadata: BTreeMap<String, String>,
 }
 
-/// Published after a write; or, with no label, after a clear.
+/// Published after a write; with no label, after a clear; and with only a sender, as a heartbeat.
 #[derive(Message)]
 pub struct Event {
     #[prost(string, tag = "1")]
@@ -91,13 +91,12 @@ impl Label {
     }
 }
 
-/// Users' text enters a key's name only as a digest, so it can be no pattern or separator.
-fn digest(bytes: impl AsRef<[u8]>) -> String {
-    format!("{:x}", Sha256::digest(bytes))
+pub fn cleared_name(tenant: &Tenant) -> String {
+    format!("{}:cleared", tenant_prefix(tenant))
 }
 
-pub fn tenant_prefix(tenant: &Tenant) -> String {
-    format!("{PREFIX}:{}", &digest(tenant.name())[..32])
+pub fn entries_pattern(tenant: &Tenant) -> String {
+    format!("{}:entry:*", tenant_prefix(tenant))
 }
 
 pub fn entry_name(key: &Key) -> String {

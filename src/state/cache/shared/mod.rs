@@ -1,0 +1,214 @@
+//! Keeps the local tier in step with the shared store.
+//!
+//! One task connects, settles what happened while this replica was away, lets calls use the store,
+//! and then catches up and listens to the other replicas until the session ends.
+
+mod clears;
+mod commands;
+mod listings;
+mod peers;
+mod reader;
+mod wire;
+mod writer;
+
+use std::{
+    sync::{Arc, atomic::Ordering::Relaxed},
+    time::Duration,
+};
+
+use clears::Clears;
+use commands::ReplicaId;
+use futures_util::{StreamExt, stream};
+use listings::Listings;
+use peers::Peers;
+use prost::Message;
+use reader::Reader;
+use redis::aio::PubSubStream;
+use tokio::time::{self, Instant};
+use wire::Event;
+pub use wire::Prepare;
+use writer::Writer;
+
+use super::{
+    local::Local,
+    record::{Key, Stamp},
+};
+use crate::{
+    ground::{Tenant, hash},
+    state::store::{Failure, Session, Store},
+};
+
+const RETRY_EVERY: Duration = Duration::from_millis(500);
+const HEARTBEAT_EVERY: Duration = Duration::from_secs(1);
+/// The subscription is taken for dead after this long without even a heartbeat.
+const MAX_SILENCE: Duration = Duration::from_secs(5);
+/// How long the other replicas get to return to a store that has lost data.
+const WAIT_FOR_PEERS: Duration = Duration::from_secs(3);
+/// In a longer absence a replica that this one never heard could have come, cleared and gone.
+const MAX_TRUSTED_ABSENCE: Duration = Duration::from_secs(60);
+const CONCURRENT_REFRESHES: usize = 32;
+
+#[derive(Debug)]
+pub struct Shared {
+    pub store: Store,
+    pub reader: Arc<Reader>,
+    pub writer: Arc<Writer>,
+    pub clears: Arc<Clears>,
+    pub listings: Listings,
+    local: Arc<Local>,
+    id: ReplicaId,
+}
+
+/// Differs between two sessions if the store may have lost data between them.
+#[derive(PartialEq)]
+struct Generation {
+    epoch: Option<Vec<u8>>,
+    primaries: String,
+}
+
+/// What this replica knew when its last open session ended.
+struct LastContact {
+    generation: Generation,
+    peers: Vec<ReplicaId>,
+    at: Instant,
+}
+
+/// Ends a session even when the task that runs it is dropped.
+struct EndOnDrop<'a>(&'a Session);
+
+impl Drop for EndOnDrop<'_> {
+    fn drop(&mut self) {
+        self.0.end("closed");
+    }
+}
+
+impl Shared {
+    pub fn new(store: Store, local: Arc<Local>, prepare: Prepare) -> Self {
+        let id = hash(local.clock.tick());
+        Self {
+            reader: Arc::new(Reader::new(store.clone(), Arc::clone(&local), prepare)),
+            writer: Arc::new(Writer::new(store.clone(), Arc::clone(&local), id)),
+            clears: Arc::new(Clears::new(store.clone(), Arc::clone(&local), id)),
+            listings: Listings::new(store.clone(), Arc::clone(&local)),
+            store,
+            local,
+            id,
+        }
+    }
+
+    pub async fn stay_connected(&self) {
+        let mut last_contact = None;
+        loop {
+            if let Some((session, events)) = self.store.connect().await {
+                let _end = EndOnDrop(&session);
+                let (peers, mut opened) = (Peers::default(), None);
+                tokio::select! {
+                    () = session.ended() => {}
+                    cause = self.listen(events, &peers) => session.end(cause),
+                    _ = self.take_part(&session, &peers, last_contact.as_ref(), &mut opened) => session.end("refused"),
+                }
+                self.store.close(&session);
+                if let Some(generation) = opened {
+                    last_contact = Some(LastContact { generation, peers: peers.ids(), at: Instant::now() });
+                }
+            }
+            time::sleep(RETRY_EVERY).await;
+        }
+    }
+
+    /// Runs a session, and returns only if it fails. It sets `opened` once calls may use the session.
+    async fn take_part(
+        &self,
+        session: &Session,
+        peers: &Peers,
+        last_contact: Option<&LastContact>,
+        opened: &mut Option<Generation>,
+    ) -> Result<(), Failure> {
+        let epoch = commands::epoch(session, self.local.clock.tick()).await?;
+        let generation = Generation { epoch, primaries: session.primaries().into() };
+        self.clears.exchange(session).await?;
+        let work = async {
+            if let Some(last_contact) = last_contact.filter(|last| last.generation != generation) {
+                self.recover_from_loss(last_contact, peers).await;
+            }
+            self.store.open(session);
+            *opened = Some(generation);
+            // The session is open before these look, so a change is either found here or sent by its call.
+            self.clears.exchange(session).await?;
+            tokio::join!(self.writer.catch_up(session), self.refresh_awaited());
+            Ok(())
+        };
+        tokio::select! {
+            outcome = work => outcome,
+            () = self.send_heartbeats(session, peers) => Ok(()),
+        }
+    }
+
+    /// Refills a store that has lost data, unless that could bring back lists that were cleared.
+    async fn recover_from_loss(&self, last_contact: &LastContact, peers: &Peers) {
+        let are_clears_known = last_contact.at.elapsed() < MAX_TRUSTED_ABSENCE
+            && time::timeout(WAIT_FOR_PEERS, peers.until_heard(&last_contact.peers)).await.is_ok();
+        if are_clears_known {
+            let now = Instant::now();
+            self.local
+                .retain(|_, record| {
+                    record.is_in_store.fetch_and(!record.is_live(now), Relaxed);
+                    true
+                })
+                .await;
+        } else {
+            tracing::info!("the shared store may have lost a clear, so the local cache is emptied");
+            let stamp = self.local.clock.tick();
+            self.local.retain(|_, record| record.stamp > stamp).await;
+        }
+    }
+
+    /// Reads what the calls that are waiting may have missed.
+    async fn refresh_awaited(&self) {
+        let refresh = |key: Key| async move { drop(self.reader.read(&key).await) };
+        stream::iter(self.local.watchers.keys()).for_each_concurrent(CONCURRENT_REFRESHES, refresh).await;
+    }
+
+    async fn send_heartbeats(&self, session: &Session, peers: &Peers) {
+        let heartbeat = Event { sender: self.id, ..Event::default() }.encode_to_vec();
+        while !session.has_ended() {
+            session.publish(&heartbeat).await;
+            let _ = time::timeout(HEARTBEAT_EVERY, peers.newcomer()).await;
+        }
+    }
+
+    /// Returns the cause when the subscription fails.
+    async fn listen(&self, mut events: PubSubStream, peers: &Peers) -> &'static str {
+        loop {
+            match time::timeout(MAX_SILENCE, events.next()).await {
+                Ok(Some(message)) => {
+                    if let Ok(event) = Event::decode(message.get_payload_bytes()) {
+                        self.act_on(event, peers);
+                    }
+                    // A flood of events must not keep the heartbeats from their turn.
+                    tokio::task::coop::consume_budget().await;
+                }
+                Ok(None) => return "connection closed",
+                Err(_) => return "timed out",
+            }
+        }
+    }
+
+    fn act_on(&self, Event { tenant, stamp, label, slot, sender }: Event, peers: &Peers) {
+        if stamp == 0 {
+            return peers.hear(sender);
+        }
+        if sender == self.id || stamp > Stamp::MAX / 2 {
+            return;
+        }
+        let tenant = Tenant::new(&tenant);
+        let Some(label) = label else { return self.local.clear(&tenant, stamp) };
+        if let Some(slot) = wire::slot(&slot) {
+            let key = label.key(&tenant);
+            self.local.outdate(&key, slot, stamp);
+            if self.local.watchers.is_watched(&key) {
+                self.reader.refresh(&key);
+            }
+        }
+    }
+}

@@ -1,0 +1,176 @@
+//! Brings an entry up to date from the store, once for all the calls that want it.
+//!
+//! A call never joins a read that has already begun, which could miss a write that came before
+//! the call. It joins the next one, which starts when that ends and so fetches no body again.
+
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use foldhash::HashMap;
+use tokio::{
+    sync::{Semaphore, watch},
+    time::Instant,
+};
+
+use super::{
+    commands::{self, Budget, StoredSlot},
+    wire::{self, Prepare},
+};
+use crate::state::{
+    cache::{
+        local::Local,
+        record::{Key, Record},
+    },
+    store::{LARGE_BYTES, Session, Store},
+};
+
+/// Large bodies are fetched this many bytes at a time, for at most this many requests.
+const BYTES_PER_REQUEST: usize = 16 << 20;
+const MAX_LARGE_REQUESTS: usize = 8;
+/// Bounds the memory and the threads that fetching and preparing large lists take.
+const CONCURRENT_LARGE_READS: usize = 4;
+
+type Records = Vec<Arc<Record>>;
+/// Sends a read's records to the calls that wait for it. It is dropped unused if the read fails.
+type Outcome = watch::Sender<Records>;
+
+#[derive(Debug)]
+pub struct Reader {
+    store: Store,
+    local: Arc<Local>,
+    prepare: Arc<Prepare>,
+    /// The entries being read, each with its next read if a call is waiting for one.
+    reading: Mutex<HashMap<Key, Option<Outcome>>>,
+    large_reads: Semaphore,
+}
+
+impl Reader {
+    pub fn new(store: Store, local: Arc<Local>, prepare: Prepare) -> Self {
+        let large_reads = Semaphore::new(CONCURRENT_LARGE_READS);
+        Self { store, local, prepare: Arc::new(prepare), reading: Mutex::default(), large_reads }
+    }
+
+    /// An entry's live records, or `None` if the store could not be asked.
+    pub async fn read(self: &Arc<Self>, key: &Key) -> Option<Records> {
+        let mut outcome = self.refresh(key)?;
+        outcome.changed().await.ok()?;
+        // The local tier alone will not do. It may have dropped a list since, to make room or on
+        // word of a replacement that it has not fetched yet.
+        let mut records = outcome.borrow().clone();
+        for record in self.local.read(key) {
+            add_if_newest(&mut records, record);
+        }
+        let (cleared, now) = (self.local.cleared_at(key.tenant()), Instant::now());
+        records.retain(|record| record.stamp > cleared && record.is_live(now));
+        Some(records)
+    }
+
+    /// Asks for a read that begins after now. It runs whether or not anyone waits for it.
+    pub fn refresh(self: &Arc<Self>, key: &Key) -> Option<watch::Receiver<Records>> {
+        if !self.store.is_up() {
+            return None;
+        }
+        let mut reading = self.reading();
+        if let Some(next) = reading.get_mut(key) {
+            return Some(next.get_or_insert_default().subscribe());
+        }
+        let (outcome, receiver) = watch::channel(Records::new());
+        reading.insert(key.clone(), Some(outcome));
+        drop(reading);
+        tokio::spawn(Arc::clone(self).read_while_wanted(key.clone()));
+        Some(receiver)
+    }
+
+    async fn read_while_wanted(self: Arc<Self>, key: Key) {
+        let mut fetched = Records::new();
+        while let Some(outcome) = self.take_next(&key) {
+            // What the last read fetched may have been too large for the local tier to keep.
+            let mut held = std::mem::take(&mut fetched);
+            for record in self.local.read(&key) {
+                add_if_newest(&mut held, record);
+            }
+            if let Some(session) = self.store.session()
+                && let Some(records) = self.fetch(&session, &key, held).await
+            {
+                fetched.clone_from(&records);
+                outcome.send_replace(records);
+            }
+        }
+    }
+
+    fn take_next(&self, key: &Key) -> Option<Outcome> {
+        let mut reading = self.reading();
+        let next = reading.get_mut(key)?.take();
+        if next.is_none() {
+            reading.remove(key);
+        }
+        next
+    }
+
+    /// Gives `records` as the store has changed them, and makes the same changes to the local tier.
+    async fn fetch(&self, session: &Session, key: &Key, mut records: Records) -> Option<Records> {
+        let tenant = key.tenant();
+        let small = Budget { expected: 0, at_most: LARGE_BYTES };
+        let (cleared, mut entry) = tokio::try_join!(
+            commands::cleared_at(session, tenant),
+            commands::read(session, key, &records, self.local.cleared_at(tenant), small)
+        )
+        .ok()?;
+        self.local.clear(tenant, cleared);
+        let mut arrivals = decode(&entry.slots, &self.prepare);
+
+        for _ in 0..MAX_LARGE_REQUESTS {
+            if entry.bytes_left_out == 0 {
+                break;
+            }
+            let _turn = self.large_reads.acquire().await.ok()?;
+            let expected = entry.bytes_left_out.clamp(LARGE_BYTES + 1, BYTES_PER_REQUEST);
+            let held = [&records[..], &arrivals[..]].concat();
+            let large = Budget { expected, at_most: BYTES_PER_REQUEST };
+            entry = commands::read(session, key, &held, self.local.cleared_at(tenant), large).await.ok()?;
+            let prepare = Arc::clone(&self.prepare);
+            let decoding = tokio::task::spawn_blocking(move || (decode(&entry.slots, &prepare), entry));
+            let decoded;
+            (decoded, entry) = decoding.await.ok()?;
+            if decoded.is_empty() {
+                break;
+            }
+            arrivals.extend(decoded);
+        }
+
+        let slots: Vec<_> = entry.slots.iter().filter_map(|slot| Some((wire::slot(&slot.name)?, slot.stamp))).collect();
+        let cleared = self.local.cleared_at(tenant);
+        let is_current = |record: &Arc<Record>| {
+            record.stamp > cleared && !slots.iter().any(|&(slot, stamp)| record.is_outdated_by(slot, stamp))
+        };
+        records.retain(is_current);
+        for record in arrivals.into_iter().filter(is_current) {
+            self.local.put(key, &record);
+            add_if_newest(&mut records, record);
+        }
+        // This follows the puts, so that the local tier has the old list or the new, and never neither.
+        for &(slot, stamp) in &slots {
+            self.local.outdate(key, slot, stamp);
+        }
+        Some(records)
+    }
+
+    fn reading(&self) -> MutexGuard<'_, HashMap<Key, Option<Outcome>>> {
+        self.reading.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+/// The records whose bodies came and can be read.
+fn decode(slots: &[StoredSlot], prepare: &Prepare) -> Records {
+    let with_body = slots.iter().filter(|slot| !slot.body.is_empty());
+    with_body
+        .filter_map(|slot| wire::decode(&slot.body, wire::slot(&slot.name)?, slot.stamp, prepare))
+        .map(Arc::new)
+        .collect()
+}
+
+fn add_if_newest(records: &mut Records, record: Arc<Record>) {
+    if !records.iter().any(|known| known.is_same(&record) || record.is_outdated_by(known.slot(), known.stamp)) {
+        records.retain(|known| !known.is_outdated_by(record.slot(), record.stamp));
+        records.push(record);
+    }
+}
