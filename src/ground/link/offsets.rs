@@ -1,9 +1,10 @@
 //! Reads a URL once, into a text that a whole list's links share.
 
 use super::{
+    normalise,
     parts::{Parts, with_scheme},
     rules::{RuleId, Rules},
-    spelling::{self, Spelling},
+    spelling::Spelling,
 };
 use crate::ground::hash;
 
@@ -38,7 +39,7 @@ impl Offsets {
     pub fn read(given: &str, rules: &Rules, text: &mut String) -> Option<Self> {
         let given = with_scheme(given)?;
         let parts = Parts::new(&given)?;
-        if !rules.names_any(&parts.host) {
+        if !rules.may_have_rules_for(&parts.host) {
             return Some(Self::write(&parts, None, rules, false, text));
         }
         match rules.unwrap(&parts) {
@@ -47,16 +48,16 @@ impl Offsets {
         }
     }
 
-    fn write(parts: &Parts, wrapper: Option<RuleId>, rules: &Rules, may_be_named: bool, text: &mut String) -> Self {
+    fn write(parts: &Parts, wrapper: Option<RuleId>, rules: &Rules, may_have_rules: bool, text: &mut String) -> Self {
         let mut applied = Applied { wrapper, spelling: parts.spelling, ..Applied::default() };
-        let plain_host = spelling::host(parts, &mut applied.spelling);
-        let plain_path = spelling::path(&parts.path, &mut applied.spelling);
-        let alias = may_be_named.then(|| rules.alias(&plain_host)).flatten();
+        let plain_host = normalise::host(parts, &mut applied.spelling);
+        let plain_path = normalise::path(&parts.path, &mut applied.spelling);
+        let alias = may_have_rules.then(|| rules.alias(&plain_host)).flatten();
         applied.alias = alias.map(|(id, _)| id);
         let site_name = alias.map_or(&*plain_host, |(_, host)| host);
         let mut params = parts.params();
         applied.tracker = rules.drop_trackers(site_name, &plain_path, &mut params);
-        let page = parts.port.is_none().then(|| rules.page(site_name, may_be_named, &plain_path, &params)).flatten();
+        let page = parts.port.is_none().then(|| rules.page(site_name, may_have_rules, &plain_path, &params)).flatten();
 
         let here = |text: &String| text.len() as u32;
         let start = here(text);
@@ -65,24 +66,26 @@ impl Offsets {
         text.push_str(&parts.host);
         let site = here(text);
         text.push_str(site_name);
-        text.extend(parts.port.map(|port| format!(":{port}")));
+        if let Some(port) = parts.port {
+            text.push_str(&format!(":{port}"));
+        }
         let path = here(text);
         // Under a site rule, a name like `index.html` can be the page's own.
         text.push_str(if page.is_some() {
             &plain_path
         } else {
-            spelling::plain_path(&plain_path, &mut applied.spelling)
+            normalise::without_file_ending(&plain_path, &mut applied.spelling)
         });
         let query = here(text);
-        let route = spelling::route(parts.fragment, &mut applied.spelling);
-        spelling::write_query(params.iter(), &mut applied.spelling, text);
+        let route = normalise::route(parts.fragment, &mut applied.spelling);
+        normalise::write_query(params.iter(), &mut applied.spelling, text);
         text.push_str(&route);
         let site_id = here(text);
         let mut identity = site;
         if let Some((id, rule, page)) = page {
             (applied.site, identity) = (Some(id), site_id);
             text.push_str(&page);
-            spelling::write_query(params.iter().filter(|param| rule.keeps(param)), &mut applied.spelling, text);
+            normalise::write_query(params.iter().filter(|param| rule.keeps(param)), &mut applied.spelling, text);
             text.push_str(&route);
         }
         let (domain, identity_hash) = (site - parts.domain_len as u32, hash(&text[identity as usize..]));

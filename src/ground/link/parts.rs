@@ -86,12 +86,12 @@ pub fn split_last_segment(path: &str) -> (&str, &str) {
 
 impl<'a> Parts<'a> {
     pub fn new(text: &'a str) -> Option<Self> {
-        let unread = Self::unread(text)?;
-        if unread.is_plain() { Some(unread.with_domain()) } else { unread.parsed() }
+        let parts = Self::split(text)?;
+        if parts.is_plain() { Some(parts.with_domain()) } else { parts.parsed() }
     }
 
     /// Cuts at the delimiters, taking the whole authority as the host.
-    pub(super) fn unread(text: &'a str) -> Option<Self> {
+    pub(super) fn split(text: &'a str) -> Option<Self> {
         if text.bytes().fold(false, |found, byte| found | byte.is_ascii_control()) {
             return None;
         }
@@ -133,10 +133,10 @@ impl<'a> Parts<'a> {
         let url = Url::parse(&format!("{}#", self.base)).ok()?;
         let host = domain_name(url.host_str()?)?;
         if host != self.host {
-            self.spelling.add(Spelling::HOST_SPELLING);
+            self.spelling.insert(Spelling::HOST_SPELLING);
         }
         if url.path().matches('/').count() < self.path.matches('/').count() {
-            self.spelling.add(Spelling::DOT_SEGMENTS);
+            self.spelling.insert(Spelling::DOT_SEGMENTS);
         }
         self.domain_len = host.len();
         self.host = host.into();

@@ -3,9 +3,10 @@
 use foldhash::{HashMap, HashSet};
 
 use super::{
+    normalise,
     parts::{Param, Parts},
     pattern::{Pattern, passes},
-    spelling::{self, Spelling},
+    spelling::Spelling,
     table::{Alias, BUILT_IN, BuiltInName, HostPattern, Kind, Name, PageKind, Settings, Site, Tracker, Wrapper},
     template::Values,
 };
@@ -77,7 +78,7 @@ impl<T: Rule + Clone> ByHost<T> {
     }
 
     /// The rules that name this host, in table order.
-    fn naming(&self, host: &str) -> impl Iterator<Item = &(RuleId, T)> + use<'_, T> {
+    fn for_host(&self, host: &str) -> impl Iterator<Item = &(RuleId, T)> + use<'_, T> {
         let patterns = labels(host).filter_map(|label| self.by_label.get(label)).flatten();
         let mut found: Vec<usize> = patterns.filter(|(pattern, _)| pattern.matches(host)).map(|&(_, at)| at).collect();
         found.sort_unstable();
@@ -126,7 +127,7 @@ impl Rules {
     }
 
     /// Most hosts are in no rule, which one quick look can tell.
-    pub(super) fn names_any(&self, host: &str) -> bool {
+    pub(super) fn may_have_rules_for(&self, host: &str) -> bool {
         labels(host).any(|label| self.labels.contains(label))
     }
 
@@ -144,8 +145,8 @@ impl Rules {
     }
 
     fn unwrap_once(&self, parts: &Parts) -> Option<(RuleId, String)> {
-        let host = spelling::host(parts, &mut Spelling::default());
-        self.wrappers.naming(&host).find_map(|(id, wrapper)| {
+        let host = normalise::host(parts, &mut Spelling::default());
+        self.wrappers.for_host(&host).find_map(|(id, wrapper)| {
             passes(&parts.path, wrapper.path.as_ref(), None).then_some(())?;
             let captures = wrapper.path.as_ref().and_then(|path| path.0.captures(parts.path.as_bytes()));
             let values = Values { host: &host, captures, params: &parts.params() };
@@ -155,7 +156,7 @@ impl Rules {
     }
 
     pub(super) fn alias(&self, host: &str) -> Option<(RuleId, &str)> {
-        self.aliases.naming(host).next().map(|(id, alias)| (*id, alias.host.as_str()))
+        self.aliases.for_host(host).next().map(|(id, alias)| (*id, alias.host.as_str()))
     }
 
     /// Removes tracking parameters, and gives the first rule that removed any.
@@ -165,7 +166,7 @@ impl Rules {
         }
         let mut first = None;
         for alone in [false, true] {
-            for (id, tracker) in self.trackers.naming(host).chain(self.trackers.on_any_host()) {
+            for (id, tracker) in self.trackers.for_host(host).chain(self.trackers.on_any_host()) {
                 if tracker.alone == alone
                     && (!alone || params.len() == 1)
                     && params.iter().any(|param| tracker.matches(param))
@@ -183,7 +184,7 @@ impl Rules {
     pub(super) fn page<'r>(
         &'r self,
         host: &str,
-        may_be_named: bool,
+        may_have_rules: bool,
         path: &str,
         params: &[Param],
     ) -> Option<(RuleId, &'r Site, String)> {
@@ -194,7 +195,7 @@ impl Rules {
             Some((*id, site, site.page.fill(&values)?))
         };
         let on_any_host = || self.any_host_paths.matches(path).then(|| self.sites.on_any_host().find_map(apply))?;
-        may_be_named.then(|| self.sites.naming(host).find_map(apply)).flatten().or_else(on_any_host)
+        may_have_rules.then(|| self.sites.for_host(host).find_map(apply)).flatten().or_else(on_any_host)
     }
 
     pub(super) fn is_kind(&self, site: &str, path: &str, kind: PageKind) -> bool {
@@ -202,7 +203,7 @@ impl Rules {
             rule.subdomains.is_empty()
                 || labels(site).take(1).any(|label| rule.subdomains.iter().any(|name| name == label))
         };
-        let mut rules = self.kinds.naming(site).chain(self.kinds.on_any_host());
+        let mut rules = self.kinds.for_host(site).chain(self.kinds.on_any_host());
         rules.any(|(_, rule)| rule.kind == kind && has_subdomain(rule) && passes(path, rule.path.as_ref(), None))
     }
 }

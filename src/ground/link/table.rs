@@ -81,7 +81,7 @@ pub struct Site {
     ignore: Vec<ParamPattern>,
 }
 
-/// Offsets pages that the similarity step treats specially.
+/// Marks pages that the similarity step treats specially.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Kind {

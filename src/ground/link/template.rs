@@ -110,8 +110,8 @@ impl Template {
                     decoded(values.params.iter().find(|param| param.name == name && !param.value.is_empty())?.value)?
                 }
                 Source::Query => {
-                    let offsets = std::iter::once("?").chain(std::iter::repeat("&"));
-                    offsets.zip(values.params).flat_map(|(mark, param)| [mark, param.text]).collect()
+                    let marks = std::iter::once("?").chain(std::iter::repeat("&"));
+                    marks.zip(values.params).flat_map(|(mark, param)| [mark, param.text]).collect()
                 }
             };
             for filter in &piece.filters {

@@ -1,6 +1,6 @@
 use std::{collections::BTreeSet, sync::LazyLock};
 
-use super::{parts::Parts, *};
+use super::{parts::Parts, spelling::Spelling, *};
 
 static RULES: LazyLock<Rules> = LazyLock::new(|| Rules::new(&Settings::default()).unwrap());
 
@@ -184,11 +184,11 @@ fn skipping_the_url_parser_changes_nothing() {
     let urls: Vec<_> = pairs().flat_map(|(_, urls)| urls).collect();
     let mut rng = fastrand::Rng::with_seed(2);
     let read = |parts: Parts| {
-        let path = spelling::path(&parts.path, &mut Spelling::default()).into_owned();
+        let path = normalise::path(&parts.path, &mut Spelling::default()).into_owned();
         (parts.host.into_owned(), parts.domain_len, parts.port, path)
     };
     for _ in 0..20_000 {
         let given = mangled(&urls, &mut rng);
-        assert_eq!(Parts::new(&given).map(read), Parts::unread(&given).and_then(Parts::parsed).map(read), "{given}");
+        assert_eq!(Parts::new(&given).map(read), Parts::split(&given).and_then(Parts::parsed).map(read), "{given}");
     }
 }

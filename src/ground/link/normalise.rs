@@ -1,0 +1,205 @@
+//! Takes out of a link the differences of spelling that never make another page, on any site.
+
+use std::borrow::Cow;
+
+use super::{
+    parts::{Param, Parts, split_last_segment},
+    spelling::Spelling,
+};
+
+/// The host without `www` or a mobile label. The registrable domain is never touched, so
+/// `amp.dev` and `mobile.de` stay whole.
+pub fn host<'a>(parts: &'a Parts, seen: &mut Spelling) -> Cow<'a, str> {
+    let mut host: &str = &parts.host;
+    if let Some(rest) = host.strip_prefix("www.").filter(|rest| rest.contains('.')) {
+        seen.insert(Spelling::WWW);
+        host = rest;
+    }
+    if host.len() <= parts.domain_len {
+        return host.into();
+    }
+    // The front page of `mobile.` or `amp.` is often a product of that name.
+    let has_page = parts.path.len() > 1;
+    let subdomain = &host[..host.len() - parts.domain_len];
+    let mut at = 0;
+    for label in subdomain.split_terminator('.') {
+        let kind = match label {
+            "m" => Some(Spelling::MOBILE_HOST),
+            "mobile" | "wap" | "3g" if has_page && at == 0 => Some(Spelling::MOBILE_HOST),
+            "amp" if has_page && at == 0 => Some(Spelling::AMP),
+            _ => None,
+        };
+        let after = at + label.len() + 1;
+        if let Some(kind) = kind {
+            seen.insert(kind);
+            return if at == 0 { host[after..].into() } else { [&host[..at], &host[after..]].concat().into() };
+        }
+        at = after;
+    }
+    host.into()
+}
+
+/// The path decoded, without doubled or trailing slashes, a session id or AMP markers.
+pub fn path<'a>(raw: &'a str, seen: &mut Spelling) -> Cow<'a, str> {
+    let trimmed = raw.trim_end_matches('/');
+    if trimmed.len() < raw.len() {
+        seen.insert(Spelling::TRAILING_SLASH);
+    }
+    let bytes = trimmed.as_bytes();
+    let needs_work = bytes.iter().zip(bytes.iter().skip(1)).fold(bytes.ends_with(b"%"), |found, (&a, &b)| {
+        found | (a == b'%') | (a == b';') | ((a == b'/') & (b == b'/')) | ((a == b'm') & (b == b'p'))
+    });
+    if !needs_work {
+        return trimmed.into();
+    }
+    let session = trimmed
+        .match_indices(';')
+        .map(|(at, _)| at)
+        .find(|&at| trimmed.get(at..at + 12).is_some_and(|name| name.eq_ignore_ascii_case(";jsessionid=")));
+    let mut path = String::with_capacity(trimmed.len());
+    for segment in trimmed[..session.unwrap_or(trimmed.len())].split('/').skip(1) {
+        if segment.is_empty() {
+            seen.insert(Spelling::DOT_SEGMENTS);
+        } else {
+            path.push('/');
+            write_decoded(segment, b"/?#%", seen, &mut path);
+        }
+    }
+    match without_amp(&path) {
+        Some(plain) => {
+            seen.insert(Spelling::AMP);
+            plain.into()
+        }
+        None => path.into(),
+    }
+}
+
+/// `amp` is also a word, so it counts as a marker only beside something that names an article.
+fn without_amp(path: &str) -> Option<String> {
+    // Source hosts hold directories called `amp`.
+    if ["/tree/", "/blob/"].iter().any(|marker| path.contains(marker)) {
+        return None;
+    }
+    let names_article = |path: &str, least_words: usize| {
+        let slug = path.rsplit('/').next().unwrap_or_default();
+        slug.split('-').count() >= least_words || slug.bytes().filter(u8::is_ascii_digit).count() >= 5
+    };
+    let after_prefix = ["/amp/", "/platform/amp/", "/google-amp/"]
+        .iter()
+        .find_map(|prefix| path.starts_with(prefix).then(|| &path[prefix.len() - 1..]));
+    let before_suffix = ["/amp", ".amp", "/amp.html", "_amp.html"].iter().find_map(|suffix| path.strip_suffix(suffix));
+    let at_an_end =
+        after_prefix.or(before_suffix).filter(|plain| names_article(plain, 3)).or(path.strip_suffix(".amp.html"));
+    let within = || {
+        path.split_once("/amp/").filter(|(_, rest)| names_article(rest, 6)).map(|(start, rest)| [start, rest].join("/"))
+    };
+    at_an_end.map(str::to_owned).or_else(within)
+}
+
+/// The path without an index file or an `.html` ending.
+pub fn without_file_ending<'a>(path: &'a str, seen: &mut Spelling) -> &'a str {
+    let (parent, file) = split_last_segment(path);
+    match memchr::memrchr(b'.', file.as_bytes()).map(|at| (&file[..at], &file[at + 1..])) {
+        Some(
+            ("index", "html" | "htm" | "shtml" | "php" | "asp" | "aspx" | "jsp" | "cfm")
+            | ("default" | "Default", "asp" | "aspx" | "htm"),
+        ) => {
+            seen.insert(Spelling::INDEX_FILE);
+            parent
+        }
+        Some((stem, ending @ ("html" | "htm"))) if !stem.is_empty() => {
+            seen.insert(Spelling::HTML_SUFFIX);
+            &path[..path.len() - ending.len() - 1]
+        }
+        _ => path,
+    }
+}
+
+/// Writes the parameters decoded and sorted by name. Those of one name keep their order.
+pub fn write_query<'a>(params: impl Iterator<Item = &'a Param<'a>>, seen: &mut Spelling, out: &mut String) {
+    let mut decoded = Vec::new();
+    for param in params {
+        if asks_for_amp(param) {
+            seen.insert(Spelling::AMP);
+            continue;
+        }
+        let (mut name, mut value) = (String::new(), String::new());
+        write_decoded(&param.name.replace('+', " "), b"=&#+%", seen, &mut name);
+        write_decoded(&param.value.replace('+', " "), b"&#+%", seen, &mut value);
+        decoded.push((name, value));
+    }
+    if !decoded.is_sorted_by(|a, b| a.0 <= b.0) {
+        seen.insert(Spelling::PARAMETER_ORDER);
+        decoded.sort_by(|a, b| a.0.cmp(&b.0));
+    }
+    for (index, (name, value)) in decoded.iter().enumerate() {
+        out.extend([if index == 0 { "?" } else { "&" }, name, "=", value]);
+    }
+}
+
+fn asks_for_amp(param: &Param) -> bool {
+    matches!(
+        (param.name, param.value),
+        ("amp" | "_amp" | "isAmp" | "noamp", "" | "1" | "true" | "mobile")
+            | ("outputType" | "output" | "format", "amp")
+    )
+}
+
+/// The fragment, with its `#`, if it picks a page rather than a place on one.
+pub fn route(fragment: Option<&str>, seen: &mut Spelling) -> String {
+    let mut route = String::new();
+    let Some(fragment) = fragment else { return route };
+    let kept = fragment.split(":~:").next().unwrap_or_default();
+    let kept = kept.strip_prefix('!').filter(|rest| rest.starts_with('/')).unwrap_or(kept).trim_end_matches('/');
+    if is_route(kept) {
+        route.push('#');
+        write_decoded(kept, b"%", seen, &mut route);
+    } else {
+        seen.insert(Spelling::FRAGMENT);
+    }
+    route
+}
+
+fn is_route(fragment: &str) -> bool {
+    const NUMBERED_PLACES: [&str; 4] = ["page", "t", "zoom", "comment"];
+    const TRACKERS: [&str; 3] = ["xtor", "ref", "Echobox"];
+    /// A run of letters in both cases and digits, this long, is a document's id.
+    const ID_CHARS: usize = 16;
+    let is_id = |run: &str| {
+        run.len() >= ID_CHARS
+            && [u8::is_ascii_digit, u8::is_ascii_lowercase, u8::is_ascii_uppercase]
+                .iter()
+                .all(|kind| run.as_bytes().iter().any(kind))
+    };
+    match fragment.split_once('=') {
+        Some((name, _)) if name.starts_with("utm_") => false,
+        Some((name, value)) if !value.contains(['/', '&']) => {
+            !(TRACKERS.contains(&name)
+                || NUMBERED_PLACES.contains(&name) && value.starts_with(|c: char| c.is_ascii_digit()))
+        }
+        Some(_) => true,
+        None => {
+            fragment.len() > 1 && fragment.starts_with(['!', '@'])
+                || fragment.contains('/')
+                || fragment.split(|c: char| !c.is_ascii_alphanumeric()).any(is_id)
+        }
+    }
+}
+
+/// Decodes every escape but those of `reserved` bytes and of bytes that are not UTF-8.
+fn write_decoded(text: &str, reserved: &[u8], seen: &mut Spelling, out: &mut String) {
+    if !text.contains('%') {
+        return out.push_str(text);
+    }
+    seen.insert(Spelling::PERCENT_ENCODING);
+    let bytes: Vec<u8> = percent_encoding::percent_decode_str(text).collect();
+    for chunk in bytes.utf8_chunks() {
+        for c in chunk.valid().chars() {
+            match u8::try_from(c) {
+                Ok(byte) if reserved.contains(&byte) => out.push_str(percent_encoding::percent_encode_byte(byte)),
+                _ => out.push(c),
+            }
+        }
+        out.extend(chunk.invalid().iter().map(|&byte| percent_encoding::percent_encode_byte(byte)));
+    }
+}
