@@ -3,7 +3,12 @@
 use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
 use serde_json::Value;
 
-use super::{Reader, Reading, dates, failure, shapes::scalar};
+use super::{
+    context::Context,
+    dates,
+    json::scalar,
+    outcome::{Reading, failure},
+};
 use crate::ground::{SearchResult, text::first_chars};
 
 /// The length of the snippet taken from a result that has only its full text.
@@ -41,7 +46,7 @@ fn text_of(value: &Value) -> Option<String> {
     (!text.is_empty()).then_some(text)
 }
 
-impl Reader<'_> {
+impl Context<'_> {
     pub(super) fn items(self, items: &[Value], fields: &Fields) -> Reading {
         self.limits.results_per_engine().check(items.len())?;
         Ok(items.iter().map(|item| self.item(item, fields)).collect())

@@ -2,13 +2,15 @@
 
 use serde_json::Value;
 
-use super::{Reader, Reading, failure, item::Fields};
-use crate::ground::text;
+use super::{
+    item::Fields,
+    json::{is_set, scalar},
+};
 
 /// One kind of reply. To read another engine, add a row to `SHAPES`.
 struct Shape {
     /// JSON pointers that must all be present, each with `=text` if its value matters.
-    marks: &'static [&'static str],
+    signs: &'static [&'static str],
     /// The first of these lists that has items is the answer.
     lists: &'static [&'static str],
     /// Whether the engine leaves the list out when it has no results.
@@ -37,26 +39,26 @@ pub const PLAIN: Fields = Fields {
     tidy: false,
 };
 
-const USUAL: Fields = Fields {
+pub const USUAL: Fields = Fields {
     snippet: &["highlights", "summary", "snippet", "snippets", "description", "content", "body", "answer"],
     content: &["text", "raw_content", "rawContent", "extra_snippets"],
     tidy: true,
     ..PLAIN
 };
 
-const BRAVE_WEB: Fields = Fields { highlighted: true, ..USUAL };
-const BOCHA: Fields = Fields { date: &["datePublished", "dateLastCrawled"], ..USUAL };
+pub const BRAVE_WEB: Fields = Fields { highlighted: true, ..USUAL };
+pub const BOCHA: Fields = Fields { date: &["datePublished", "dateLastCrawled"], ..USUAL };
 const METASO: Fields = Fields { url: &["link", "url", "imageUrl"], ..USUAL };
 const GITHUB: Fields =
     Fields { snippet: &["description"], content: &["body"], date: &["updated_at", "created_at"], ..USUAL };
 
 const fn shape(
-    marks: &'static [&'static str],
+    signs: &'static [&'static str],
     lists: &'static [&'static str],
     omits_empty_list: bool,
     fields: &'static Fields,
 ) -> Shape {
-    Shape { marks, lists, omits_empty_list, fields }
+    Shape { signs, lists, omits_empty_list, fields }
 }
 
 #[rustfmt::skip]
@@ -93,35 +95,21 @@ const METASO_LISTS: &[&str] = &["/webpages", "/scholars", "/papers", "/documents
 const SERPAPI_LISTS: &[&str] =
     &["/organic_results", "/news_results", "/video_results", "/images_results", "/shopping_results"];
 
+/// The list of the first shape that fits, and the names of its items' fields.
+pub fn find(body: &Value) -> Option<(&[Value], &'static Fields)> {
+    SHAPES.iter().find_map(|shape| Some((shape.items(body)?, shape.fields)))
+}
+
 impl Shape {
     /// The results, or `None` if the body is not of this shape.
     fn items<'v>(&self, body: &'v Value) -> Option<&'v [Value]> {
-        let has_mark = |mark: &&str| match mark.split_once('=') {
+        let has_sign = |sign: &&str| match sign.split_once('=') {
             Some((pointer, wanted)) => body.pointer(pointer).and_then(scalar).is_some_and(|value| value == wanted),
-            None => body.pointer(mark).is_some(),
+            None => body.pointer(sign).is_some(),
         };
-        self.marks.iter().all(has_mark).then_some(())?;
+        self.signs.iter().all(has_sign).then_some(())?;
         let lists = || self.lists.iter().filter_map(|pointer| body.pointer(pointer)?.as_array()).map(Vec::as_slice);
         lists().find(|items| !items.is_empty()).or_else(|| lists().next()).or(self.omits_empty_list.then_some(&[]))
-    }
-}
-
-pub fn scalar(value: &Value) -> Option<String> {
-    match value {
-        Value::String(text) => Some(text.clone()),
-        Value::Number(_) | Value::Bool(_) => Some(value.to_string()),
-        _ => None,
-    }
-}
-
-fn is_set(value: &Value) -> bool {
-    match value {
-        Value::Null => false,
-        Value::Bool(flag) => *flag,
-        Value::String(text) => !text.is_empty(),
-        Value::Array(items) => !items.is_empty(),
-        Value::Object(fields) => !fields.is_empty(),
-        Value::Number(number) => number.as_u64() != Some(0),
     }
 }
 
@@ -161,63 +149,5 @@ pub fn reported_failure(body: &Value) -> Option<String> {
         (None, cause) if is_flagged => Some(cause.unwrap_or_default()),
         _ if body["incomplete_results"] == true => Some("the search timed out before it found anything".into()),
         _ => status.map(|status| format!("the search is not finished: {status}")),
-    }
-}
-
-impl Reader<'_> {
-    pub(super) fn body(self, body: &Value) -> Reading {
-        let found = SHAPES.iter().find_map(|shape| Some((shape.items(body)?, shape.fields)));
-        // Results count even beside an error, which then concerns only a part of the search.
-        if let Some((items, fields)) = found.filter(|(items, _)| !items.is_empty()) {
-            return self.items_with_urls(items, fields);
-        }
-        if let Some(cause) = reported_failure(body) {
-            return failure(&cause);
-        }
-        if USUAL.url_of(body).is_some()
-            && ["title", "name", "data", "question"].iter().any(|key| body.get(key).is_some())
-        {
-            return self.single_result(body);
-        }
-        // Exa's code context, and Perplexity's structured content, hold text in place of a list.
-        if let Some(text) = body["requestId"].as_str().and(body["response"].as_str()).or(body["results"].as_str()) {
-            return self.text(text);
-        }
-        if let Some(messages) = body["messages"].as_array().filter(|_| body.get("log_id").is_some()) {
-            return self.bocha_messages(messages);
-        }
-        if found.is_some() || body["error"].is_string() && is_set(&body["error"]) {
-            return Ok(Vec::new());
-        }
-        let keys: Vec<_> = body.as_object().into_iter().flatten().take(8).map(|(key, _)| text::excerpt(key)).collect();
-        failure(
-            body["message"]
-                .as_str()
-                .unwrap_or(&format!("the reply has an unknown shape, with the keys [{}]", keys.join(", "))),
-        )
-    }
-
-    /// Brave's MCP server sends each result as a block of its own, and highlights only web ones.
-    fn single_result(self, item: &Value) -> Reading {
-        let is_web = item.get("description").is_some()
-            && !["age", "page_age", "mutated_by_goggles"].iter().any(|key| item.get(key).is_some());
-        self.items(std::slice::from_ref(item), if is_web { &BRAVE_WEB } else { &USUAL })
-    }
-
-    fn bocha_messages(self, messages: &[Value]) -> Reading {
-        let pages = messages.iter().filter(|message| message["content_type"] == "webpage");
-        self.joined(pages.map(|message| {
-            let content = &message["content"];
-            let text = crate::ground::json_text::checked(content.as_str().unwrap_or_default(), self.limits)?;
-            let parsed = if content.is_string() {
-                &serde_json::from_str(&text).map_err(|error| super::bad_json(&error))?
-            } else {
-                content
-            };
-            match parsed["value"].as_array() {
-                Some(items) => self.items_with_urls(items, &BOCHA),
-                None => self.value(parsed),
-            }
-        }))
     }
 }

@@ -1,6 +1,7 @@
-use serde_json::json;
+use serde_json::{Value, json};
 
-use super::*;
+use super::{outcome::Reading, reader::trimmed, *};
+use crate::ground::{Engine, Limits};
 
 const NOW: &str = "2026-03-10T12:00:00Z";
 
