@@ -1,13 +1,19 @@
 //! Mixed calls against a real server with a small cache and 5,000 streams open. Every answer is
 //! checked against the pure merge, and a wrong one, a hang or growth in memory fails the run.
 //!
-//!     cargo bench --bench soak [-- SECONDS]
+//! With `replicas`, the calls go to two servers that share a Valkey behind Sentinel, which is paused,
+//! killed and failed over. That needs `valkey-server`.
+//!
+//!     cargo bench --bench soak [-- [SECONDS] [replicas]]
 
 #[allow(dead_code, reason = "a benchmark uses only a part")]
 #[path = "common/corpus.rs"]
 mod corpus;
 #[path = "common/load.rs"]
 mod load;
+#[allow(dead_code, unused_imports, reason = "a benchmark uses only a part")]
+#[path = "../tests/service/replicas/rig/mod.rs"]
+mod rig;
 #[allow(dead_code, unused_imports, reason = "a benchmark uses only a part")]
 #[path = "../tests/service/support/mod.rs"]
 mod support;
@@ -18,6 +24,7 @@ use std::{
 };
 
 use fastrand::Rng;
+use rig::Sentinels;
 use support::{Client, Served, pb};
 use tokio::{task::JoinSet, time};
 
@@ -113,13 +120,84 @@ async fn mixed_call(client: &Client, rng: &mut Rng) {
     }
 }
 
+/// What happens to the store in one fifth of a run with replicas.
+#[derive(Clone, Copy, Debug)]
+enum Trouble {
+    None,
+    Paused,
+    Killed,
+    FailedOver,
+}
+
+const TROUBLES: [Trouble; 5] = [Trouble::None, Trouble::Paused, Trouble::Killed, Trouble::FailedOver, Trouble::None];
+
+/// Returns once the replicas have answered calls without the store, and share lists through it again.
+async fn cause(trouble: Trouble, store: &mut Sentinels, replicas: [&Served; 2]) {
+    let calls_go_on_without_it = async || {
+        rig::until_store_is(0.0, replicas).await;
+        let goal = CHECKED.load(Relaxed) + 20;
+        support::eventually("calls are answered in the outage", async || CHECKED.load(Relaxed) >= goal).await;
+    };
+    let master = store.master();
+    match trouble {
+        Trouble::None => {}
+        Trouble::Paused => {
+            support::signal(&store.servers[master].child, "STOP").await;
+            calls_go_on_without_it().await;
+            support::signal(&store.servers[master].child, "CONT").await;
+        }
+        Trouble::Killed => {
+            // The standby goes too, so that the store comes back empty.
+            for server in &mut store.servers {
+                server.kill().await;
+            }
+            calls_go_on_without_it().await;
+            for server in &mut store.servers {
+                server.restart().await;
+            }
+            store.servers[1 - master].follow(&store.servers[master]);
+        }
+        Trouble::FailedOver => {
+            store.until_standby_is_ready().await;
+            store.servers[master].kill().await;
+            calls_go_on_without_it().await;
+            support::eventually("the failover", async || store.master() != master).await;
+        }
+    }
+    let [a, b] = replicas.map(Served::client);
+    let mut version = 0;
+    // One try is not enough, because the other callers clear the cache now and then.
+    support::eventually("the replicas share lists", async || {
+        version += 1;
+        let url = format!("https://example.org/{trouble:?}/{version}");
+        a.deliver("shared", support::list("Exa", &[&url])).await;
+        support::urls(&b.look_up("shared").await.results) == [&url]
+    })
+    .await;
+}
+
+/// The sum of a metric over the servers.
+async fn total(servers: &[Served], metric: &str) -> f64 {
+    let mut sum = 0.0;
+    for server in servers {
+        sum += support::metric(server.http, metric).await;
+    }
+    sum
+}
+
 #[tokio::main]
 async fn main() {
     let seconds: u64 = std::env::args().find_map(|argument| argument.parse().ok()).unwrap_or(300);
     let folder = tempfile::tempdir().unwrap();
     let config = support::write_file(&folder, "soak.toml", "cache.max_bytes = 8_000_000");
-    let server = Served::start(&[("SEARCH_AGGREGATOR_CONFIG", &config)]).await;
-    let clients: Vec<_> = (0..50).map(|_| server.client()).collect();
+    let variables = [("SEARCH_AGGREGATOR_CONFIG", &*config)];
+    let has_replicas = std::env::args().any(|argument| argument == "replicas");
+    let mut store = if has_replicas { Some(Sentinels::start().await) } else { None };
+    let servers = match &store {
+        Some(store) => vec![store.replica(&variables).await, store.replica(&variables).await],
+        None => vec![Served::start(&variables).await],
+    };
+    let clients: Vec<_> = servers.iter().cycle().take(50).map(Served::client).collect();
     let mut tasks = JoinSet::new();
     for seed in 0..OPEN_STREAMS + WORKERS {
         let (client, mut rng) = (clients[seed as usize % clients.len()].clone(), Rng::with_seed(seed));
@@ -140,31 +218,48 @@ async fn main() {
     // Opening the streams can take a slow machine longer than a fifth of a short run.
     support::eventually("the first calls are answered", async || CHECKED.load(Relaxed) >= 100).await;
     let mut fifths = Vec::new();
-    for fifth in 1..=5 {
-        let (mut sizes, before) = (Vec::new(), CHECKED.load(Relaxed));
-        for _ in 0..10 {
-            let ended = time::timeout(Duration::from_secs(seconds) / 50, tasks.join_next()).await;
-            assert!(ended.is_err(), "a caller failed");
-            sizes.push(load::megabytes(server.child.id().unwrap(), "VmRSS"));
-        }
-        fifths.push(sizes.iter().sum::<f64>() / 10.0);
-        let (open, checked) = (support::metric(server.http, "streams_open").await, CHECKED.load(Relaxed));
-        println!(
-            "{:4} s: {checked} answers checked, {open} streams open, {:.0} MB",
-            fifth * seconds / 5,
-            fifths[fifths.len() - 1]
-        );
+    let started = time::Instant::now();
+    for trouble in TROUBLES {
+        let before = CHECKED.load(Relaxed);
+        let disturb = async {
+            if let Some(store) = &mut store {
+                cause(trouble, store, [&servers[0], &servers[1]]).await;
+            }
+        };
+        let mean_megabytes = async {
+            let mut sum = 0.0;
+            for _ in 0..10 {
+                let ended = time::timeout(Duration::from_secs(seconds) / 50, tasks.join_next()).await;
+                assert!(ended.is_err(), "a caller failed");
+                sum += servers.iter().map(|server| load::megabytes(server.child.id().unwrap(), "VmRSS")).sum::<f64>();
+            }
+            sum / 10.0
+        };
+        let ((), megabytes) = tokio::join!(disturb, mean_megabytes);
+        fifths.push(megabytes);
+        let (open, checked) = (total(&servers, "streams_open").await, CHECKED.load(Relaxed));
+        let note = if has_replicas { format!(", trouble with the store: {trouble:?}") } else { String::new() };
+        let elapsed = started.elapsed().as_secs();
+        println!("{elapsed:4} s: {checked} answers checked, {open} streams open, {megabytes:.0} MB{note}");
         assert!(checked > before, "no call was answered");
     }
+    assert!(tasks.try_join_next().is_none(), "a caller failed");
     tasks.shutdown().await;
     support::eventually("every call gives back what it held", async || {
-        support::metric(server.http, "search_aggregator_streams_").await == 0.0
+        total(&servers, "search_aggregator_streams_").await == 0.0
     })
     .await;
     assert!(seconds < 60 || fifths[4] <= fifths[1] * (1.0 + ALLOWED_GROWTH), "memory grew");
-    println!(
-        "no wrong answer and no hang, through {} evictions",
-        support::metric(server.http, "cache_evictions").await as u64
-    );
-    server.terminate().await;
+    println!("no wrong answer and no hang, through {} evictions", total(&servers, "cache_evictions").await as u64);
+    for server in servers {
+        let logs = server.terminate().await;
+        if has_replicas {
+            let count = |text: &str| logs.iter().filter(|line| line["message"].to_string().contains(text)).count();
+            println!(
+                "a replica lost the store {} times, and emptied its cache {} times",
+                count("unavailable"),
+                count("emptied")
+            );
+        }
+    }
 }

@@ -186,8 +186,7 @@ impl Cache {
 
     pub async fn clear(&self, tenant: &Tenant, deadline: Option<Instant>) -> Cleared {
         // Counting can take a long scan of the store, and must leave time for the clear itself.
-        let halfway = deadline.map(|deadline| deadline - deadline.saturating_duration_since(Instant::now()) / 2);
-        let entries = self.page(tenant, None, 0, halfway).await.totals.entries;
+        let entries = self.page(tenant, None, 0, halfway_to(deadline)).await.totals.entries;
         let stamp = self.local.clock.tick();
         self.local.clear(tenant, stamp);
         let local_only = match &self.shared {
@@ -196,6 +195,10 @@ impl Cache {
         };
         Cleared { entries, local_only }
     }
+}
+
+fn halfway_to(deadline: Option<Instant>) -> Option<Instant> {
+    deadline.map(|deadline| deadline - deadline.saturating_duration_since(Instant::now()) / 2)
 }
 
 /// A slow shared store must not cost a caller the answer. The local tier never waits.

@@ -166,6 +166,18 @@ async fn a_full_store_is_not_overfilled_and_can_be_read_rejoined_and_cleared() {
 
 #[tokio::test]
 #[ignore = "needs valkey-server"]
+async fn an_entry_too_large_for_one_request_is_fetched_in_several() {
+    let (store, config) = (Valkey::start().await, patient());
+    let (a, b) = (store.replica(&config.variables()).await, store.replica(&config.variables()).await);
+    for engine in ["A", "B", "C", "D", "E"] {
+        deliver_large(&a.client(), "q", large_list(engine, "a.org", 3_900)).await;
+    }
+    b.client().detect("q").await.unwrap();
+    assert!(metric(b.http, "cache_bytes").await > 5.0 * 3_900_000.0);
+}
+
+#[tokio::test]
+#[ignore = "needs valkey-server"]
 async fn a_list_too_large_for_the_readers_cache_is_still_served_from_the_store() {
     let (store, config) = (Valkey::start().await, patient().and("tenant_defaults.cache_bytes = 50_000"));
     let (a, b) = (store.replica(&config.variables()).await, store.replica(&config.variables()).await);

@@ -10,7 +10,10 @@ use super::{
     rig::{Cluster, Sentinels, Valkey},
     until_served,
 };
-use crate::support::{pb::CacheAction, *};
+use crate::{
+    access::Authority,
+    support::{pb::CacheAction, *},
+};
 
 /// Runs `disturb` while calls go to both replicas, none of which may fail or be wrong.
 async fn under_load(replicas: [&Served; 2], disturb: impl Future<Output = ()>) {
@@ -150,6 +153,17 @@ async fn a_replica_leaves_a_master_that_sentinel_has_replaced_though_it_still_an
     let b = sentinels.replica(&patient().variables()).await;
     until_shared([&a, &b], "q").await;
     assert_eq!(sentinels.servers[0].info("role"), "master");
+}
+
+#[tokio::test]
+#[ignore = "needs valkey-server"]
+async fn a_cluster_and_sentinel_may_be_behind_tls() {
+    let authority = Authority::new();
+    let files = authority.files();
+    let (cluster, sentinels) = tokio::join!(Cluster::start_with_tls(&files), Sentinels::start_with_tls(&files));
+    let variables = [("SSL_CERT_FILE", &*files[0])];
+    until_shared([&cluster.replica(&variables).await, &cluster.replica(&variables).await], "q").await;
+    until_shared([&sentinels.replica(&variables).await, &sentinels.replica(&variables).await], "q").await;
 }
 
 #[tokio::test]

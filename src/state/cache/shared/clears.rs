@@ -15,7 +15,7 @@ use super::{
 use crate::{
     ground::Tenant,
     state::{
-        cache::{local::Local, record::Stamp, wait_until},
+        cache::{halfway_to, local::Local, record::Stamp, wait_until},
         store::{Failure, Session, Store},
     },
 };
@@ -54,8 +54,7 @@ impl Clears {
         });
         let Some(Ok(Some(purging))) = wait_until(deadline, clearing).await else { return false };
         // The caller still has a page to read, so freeing gets only half of the time that is left.
-        let halfway = deadline.map(|deadline| deadline - deadline.saturating_duration_since(Instant::now()) / 2);
-        wait_until(halfway, purging).await;
+        wait_until(halfway_to(deadline), purging).await;
         true
     }
 
@@ -80,6 +79,10 @@ impl Clears {
 
     async fn purge(self: Arc<Self>, session: Session, tenant: Tenant, stamp: Stamp) -> Result<(), Failure> {
         let _turn = self.purges.acquire().await;
+        // A later clear frees these entries too, so a flood of clears leaves no backlog of scans.
+        if self.local.cleared_at(&tenant) > stamp {
+            return Ok(());
+        }
         let mut scan = session.scan(wire::entries_pattern(&tenant)).await?;
         while let Some(names) = scan.next_page().await? {
             stream::iter(names)

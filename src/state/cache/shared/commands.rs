@@ -25,6 +25,7 @@ pub struct StoredEntry {
     pub slots: Vec<StoredSlot>,
     /// The size of the bodies that the reader needs and that did not fit its budget.
     pub bytes_left_out: usize,
+    pub largest_left_out: usize,
 }
 
 pub struct StoredSlot {
@@ -68,18 +69,18 @@ pub async fn read(
     cleared: Stamp,
     budget: Budget,
 ) -> Result<StoredEntry, Failure> {
-    type Reply = (Vec<(Vec<u8>, String, Vec<u8>)>, usize);
+    type Reply = (Vec<(Vec<u8>, String, Vec<u8>)>, usize, usize);
     let name = wire::entry_name(key);
     let mut script = ENTRY.key(&name);
     script.arg("read").arg(unix_time().as_millis() as u64).arg(wire::stamp_text(cleared)).arg(budget.at_most);
     for record in held {
         script.arg(wire::stamp_text(record.stamp) + &wire::slot_name(record.slot()));
     }
-    let (slots, bytes_left_out): Reply = session.script(&name, &script, budget.expected).await?;
+    let (slots, bytes_left_out, largest_left_out): Reply = session.script(&name, &script, budget.expected).await?;
     let slots = slots.into_iter().filter_map(|(name, stamp, body)| {
         Some(StoredSlot { name: String::from_utf8(name).ok()?, stamp: wire::parse_stamp(&stamp)?, body })
     });
-    Ok(StoredEntry { slots: slots.collect(), bytes_left_out })
+    Ok(StoredEntry { slots: slots.collect(), bytes_left_out, largest_left_out })
 }
 
 /// The bytes of bodies in one reply.

@@ -68,10 +68,10 @@ if operation == 'put' then
 end
 
 -- Gives each slot and its stamp, with the body unless it is dead or the caller has it. Bodies past
--- the caller's budget are left out, and their size is given.
+-- the caller's budget are left out, and their total and largest sizes are given.
 if operation == 'read' then
   local now, cleared, budget = tonumber(ARGV[2]), ARGV[3], tonumber(ARGV[4])
-  local held, slots, bytes_left_out = {}, {}, 0
+  local held, slots, bytes_left_out, largest_left_out = {}, {}, 0, 0
   for at = 5, #ARGV do held[ARGV[at]] = true end
   for slot, head in pairs(heads) do
     local body = ''
@@ -82,11 +82,12 @@ if operation == 'read' then
         body = redis.call('HGET', key, 'body:' .. slot) or ''
       else
         bytes_left_out = bytes_left_out + bytes
+        largest_left_out = math.max(largest_left_out, bytes)
       end
     end
     slots[#slots + 1] = { slot, head.stamp, body }
   end
-  return { slots, bytes_left_out }
+  return { slots, bytes_left_out, largest_left_out }
 end
 
 -- Gives the entry's label, and the size and slots of its live lists; or nothing if it has none.

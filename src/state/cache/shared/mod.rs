@@ -44,8 +44,6 @@ const HEARTBEAT_EVERY: Duration = Duration::from_secs(1);
 const MAX_SILENCE: Duration = Duration::from_secs(5);
 /// How long the other replicas get to return to a store that has lost data.
 const WAIT_FOR_PEERS: Duration = Duration::from_secs(3);
-/// In a longer absence a replica that this one never heard could have come, cleared and gone.
-const MAX_TRUSTED_ABSENCE: Duration = Duration::from_secs(60);
 const CONCURRENT_REFRESHES: usize = 32;
 
 #[derive(Debug)]
@@ -70,7 +68,6 @@ struct Generation {
 struct LastContact {
     generation: Generation,
     peers: Vec<ReplicaId>,
-    at: Instant,
 }
 
 /// Ends a session even when the task that runs it is dropped.
@@ -109,7 +106,7 @@ impl Shared {
                 }
                 self.store.close(&session);
                 if let Some(generation) = opened {
-                    last_contact = Some(LastContact { generation, peers: peers.ids(), at: Instant::now() });
+                    last_contact = Some(LastContact { generation, peers: peers.ids() });
                 }
             }
             time::sleep(RETRY_EVERY).await;
@@ -146,8 +143,7 @@ impl Shared {
 
     /// Refills a store that has lost data, unless that could bring back lists that were cleared.
     async fn recover_from_loss(&self, last_contact: &LastContact, peers: &Peers) {
-        let are_clears_known = last_contact.at.elapsed() < MAX_TRUSTED_ABSENCE
-            && time::timeout(WAIT_FOR_PEERS, peers.until_heard(&last_contact.peers)).await.is_ok();
+        let are_clears_known = time::timeout(WAIT_FOR_PEERS, peers.until_heard(&last_contact.peers)).await.is_ok();
         if are_clears_known {
             let now = Instant::now();
             self.local

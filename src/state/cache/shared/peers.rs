@@ -28,6 +28,12 @@ impl Peers {
     pub fn hear(&self, id: ReplicaId) {
         let now = Instant::now();
         self.heard.send_modify(|heard| {
+            // A process that was stalled has heard nobody, which is no sign that anybody has left.
+            if heard.values().all(|then| now.duration_since(*then) > GONE_AFTER / 2) {
+                for then in heard.values_mut() {
+                    *then = now;
+                }
+            }
             if heard.insert(id, now).is_none() {
                 self.newcomer.notify_one();
             }

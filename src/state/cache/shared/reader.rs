@@ -12,7 +12,7 @@ use tokio::{
 };
 
 use super::{
-    commands::{self, Budget, StoredSlot},
+    commands::{self, Budget, StoredEntry, StoredSlot},
     wire::{self, Prepare},
 };
 use crate::state::{
@@ -118,23 +118,8 @@ impl Reader {
         self.local.clear(tenant, cleared);
         let mut arrivals = decode(&entry.slots, &self.prepare);
 
-        for _ in 0..MAX_LARGE_REQUESTS {
-            if entry.bytes_left_out == 0 {
-                break;
-            }
-            let _turn = self.large_reads.acquire().await.ok()?;
-            let expected = entry.bytes_left_out.clamp(LARGE_BYTES + 1, BYTES_PER_REQUEST);
-            let held = [&records[..], &arrivals[..]].concat();
-            let large = Budget { expected, at_most: BYTES_PER_REQUEST };
-            entry = commands::read(session, key, &held, self.local.cleared_at(tenant), large).await.ok()?;
-            let prepare = Arc::clone(&self.prepare);
-            let decoding = tokio::task::spawn_blocking(move || (decode(&entry.slots, &prepare), entry));
-            let decoded;
-            (decoded, entry) = decoding.await.ok()?;
-            if decoded.is_empty() {
-                break;
-            }
-            arrivals.extend(decoded);
+        if entry.bytes_left_out > 0 {
+            entry = self.fetch_large(session, key, entry, &records, &mut arrivals).await?;
         }
 
         let slots: Vec<_> = entry.slots.iter().filter_map(|slot| Some((wire::slot(&slot.name)?, slot.stamp))).collect();
@@ -152,6 +137,35 @@ impl Reader {
             self.local.outdate(key, slot, stamp);
         }
         Some(records)
+    }
+
+    /// Adds the bodies that were left out of `entry` to `arrivals`. Gives the entry as it was last read.
+    async fn fetch_large(
+        &self,
+        session: &Session,
+        key: &Key,
+        mut entry: StoredEntry,
+        held: &[Arc<Record>],
+        arrivals: &mut Records,
+    ) -> Option<StoredEntry> {
+        let _turn = self.large_reads.acquire().await.ok()?;
+        for _ in 0..MAX_LARGE_REQUESTS {
+            let at_most = BYTES_PER_REQUEST.max(entry.largest_left_out);
+            let budget = Budget { expected: entry.bytes_left_out.clamp(LARGE_BYTES + 1, at_most), at_most };
+            let (held, cleared) = ([held, arrivals].concat(), self.local.cleared_at(key.tenant()));
+            let fetched = commands::read(session, key, &held, cleared, budget).await.ok()?;
+            let prepare = Arc::clone(&self.prepare);
+            let decoding = tokio::task::spawn_blocking(move || (decode(&fetched.slots, &prepare), fetched));
+            let (decoded, fetched) = decoding.await.ok()?;
+            entry = fetched;
+            // Bodies that cannot be read would be fetched again and again.
+            let is_done = entry.bytes_left_out == 0 || decoded.is_empty();
+            arrivals.extend(decoded);
+            if is_done {
+                break;
+            }
+        }
+        Some(entry)
     }
 
     fn reading(&self) -> MutexGuard<'_, HashMap<Key, Option<Outcome>>> {

@@ -40,6 +40,13 @@ async fn spawn(program: &str, arguments: &[String], addr: SocketAddr) -> Child {
     child
 }
 
+/// A server's options for TLS on `port`, beside its plain port.
+fn tls_options([authority, cert, key]: &[String; 3], port: u16) -> String {
+    format!(
+        "--tls-port {port} --tls-auth-clients no --tls-ca-cert-file {authority} --tls-cert-file {cert} --tls-key-file {key}"
+    )
+}
+
 /// The part of a URL that holds the password.
 fn credentials() -> String {
     format!(":{}@", PASSWORD.replace('@', "%40"))
@@ -110,6 +117,11 @@ impl Valkey {
     #[track_caller]
     pub fn ask<T: FromRedisValue>(&self, line: &str) -> T {
         command(line).query(&mut self.connect().unwrap()).unwrap()
+    }
+
+    /// Makes this the standby of `master`.
+    pub fn follow(&self, master: &Self) {
+        self.ask::<()>(&format!("REPLICAOF 127.0.0.1 {}", master.addr.port()));
     }
 
     /// Moves a key to another node of a cluster.

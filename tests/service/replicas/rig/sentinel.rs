@@ -5,13 +5,17 @@ use std::net::SocketAddr;
 use tempfile::TempDir;
 use tokio::process::Child;
 
-use super::{PASSWORD, Valkey, command, credentials, free_addr, replica_at, spawn};
+use super::{PASSWORD, Valkey, command, credentials, free_addr, replica_at, spawn, tls_options};
 use crate::support::*;
 
 const SENTINEL_PASSWORD: &str = "watch";
 
+fn url(scheme: &str, hosts: &str) -> String {
+    format!("{scheme}+sentinel://{}{hosts}/lists/2?sentinel_password={SENTINEL_PASSWORD}", credentials())
+}
+
 pub struct Sentinels {
-    pub servers: [Valkey; 2],
+    pub servers: Vec<Valkey>,
     pub url: String,
     addr: SocketAddr,
     _child: Child,
@@ -21,11 +25,29 @@ pub struct Sentinels {
 impl Sentinels {
     /// The first server is the master. The first host in the URL does not answer as a sentinel.
     pub async fn start() -> Self {
-        let servers = [Valkey::start().await, Valkey::start().await];
+        let servers = vec![Valkey::start().await, Valkey::start().await];
         let master_port = servers[0].addr.port();
-        servers[1].ask::<()>(&format!("REPLICAOF 127.0.0.1 {master_port}"));
+        servers[1].follow(&servers[0]);
         eventually("the standby is in step", async || servers[1].info("master_link_status") == "up").await;
 
+        let mut sentinels = Self::watch(servers, master_port, "").await;
+        // A server that is no sentinel stands for one that has failed.
+        let hosts = format!("{},{}", sentinels.servers[1].addr, sentinels.addr);
+        sentinels.url = url("redis", &hosts);
+        sentinels.until_standby_is_ready().await;
+        sentinels
+    }
+
+    /// There is no standby.
+    pub async fn start_with_tls(files: &[String; 3]) -> Self {
+        let [master_port, sentinel_port] = [(); 2].map(|()| free_addr().port());
+        let master = Valkey::start_as("redis", 2, &format!("--port PORT {}", tls_options(files, master_port))).await;
+        let options = format!("{} --tls-replication yes", tls_options(files, sentinel_port));
+        let sentinels = Self::watch(vec![master], master_port, &options).await;
+        Self { url: url("rediss", &format!("127.0.0.1:{sentinel_port}")), ..sentinels }
+    }
+
+    async fn watch(servers: Vec<Valkey>, master_port: u16, options: &str) -> Self {
         let (addr, folder) = (free_addr(), tempfile::tempdir().unwrap());
         let config = format!(
             "bind 127.0.0.1\nport {}\nrequirepass {SENTINEL_PASSWORD}\n\
@@ -33,23 +55,17 @@ impl Sentinels {
              sentinel down-after-milliseconds lists 3000\nsentinel failover-timeout lists 5000\n",
             addr.port()
         );
-        let arguments = [write_file(&folder, "sentinel.conf", config), "--sentinel".into()];
+        let mut arguments = vec![write_file(&folder, "sentinel.conf", config), "--sentinel".into()];
+        arguments.extend(options.split_whitespace().map(String::from));
         let child = spawn("valkey-server", &arguments, addr).await;
-        let url = format!(
-            "redis+sentinel://{}127.0.0.1:{},{addr}/lists/2?sentinel_password={SENTINEL_PASSWORD}",
-            credentials(),
-            // A server of this rig that is no sentinel stands for one that has failed.
-            servers[1].addr.port()
-        );
-        let sentinels = Self { servers, url, addr, _child: child, _folder: folder };
-        sentinels.until_standby_is_known().await;
-        sentinels
+        Self { servers, url: url("redis", &addr.to_string()), addr, _child: child, _folder: folder }
     }
 
-    async fn until_standby_is_known(&self) {
-        eventually("the sentinel knows the standby", async || {
+    pub async fn until_standby_is_ready(&self) {
+        eventually("the standby is in step, and the sentinel knows", async || {
             let standbys: Vec<Vec<String>> = self.ask("SENTINEL REPLICAS lists").unwrap();
             standbys.iter().any(|fields| fields.windows(2).any(|pair| pair == ["master-link-status", "ok"]))
+                && self.servers[1 - self.master()].info("master_link_status") == "up"
         })
         .await;
     }
