@@ -10,7 +10,10 @@ use jiff::{
 use serde_json::Value;
 
 const LONGEST_DATE: usize = 64;
-const DAY_FORMATS: [&str; 10] = [
+const DAY_FORMATS: [&str; 13] = [
+    "%A, %B %d, %Y",
+    "%Y %b %d",
+    "%b %d %Y",
     "%B %d, %Y",
     "%b %d, %Y",
     "%b. %d, %Y",
@@ -22,6 +25,11 @@ const DAY_FORMATS: [&str; 10] = [
     "%Y-%m-%d",
     "%d.%m.%Y",
 ];
+const TIME_FORMATS: [&str; 5] =
+    ["%Y/%m/%d %H:%M:%S", "%Y/%m/%d %H:%M", "%b %d, %Y, %I:%M %p", "%b %d, %Y %I:%M %p", "%B %d, %Y %I:%M %p"];
+/// Google News through SerpApi, which always has the month first, and Twitter's old API.
+const ZONED_FORMATS: [&str; 2] = ["%m/%d/%Y, %I:%M %p, %z", "%a %b %d %H:%M:%S %z %Y"];
+const CHINESE_TIME_FORMATS: [&str; 2] = ["%Y年%m月%d日 %H:%M", "%Y年%m月%d日 %H:%M:%S"];
 const CHINESE_UNITS: [(&str, &str); 6] = [
     ("分钟前", "minutes"),
     ("小时前", "hours"),
@@ -31,25 +39,44 @@ const CHINESE_UNITS: [(&str, &str); 6] = [
     ("年前", "years"),
 ];
 
-pub fn of_field(key: &str, value: &Value, now: Timestamp) -> Option<Timestamp> {
-    match value {
-        // Bocha writes Beijing time here, and a Z after it.
-        Value::String(text) if key == "dateLastCrawled" && text.ends_with('Z') => {
-            in_beijing(text.trim_end_matches('Z'))
+/// The date at a pointer that a format names.
+pub fn of_field(pointer: &str, value: &Value, now: Timestamp) -> Option<Timestamp> {
+    match value.as_str() {
+        // Bocha writes Beijing time here, and a Z after it. With a fraction it is Bing's crawl time.
+        Some(text) if pointer == "/dateLastCrawled" && text.ends_with('Z') => {
+            in_beijing(text.trim_end_matches('Z')).filter(|_| !text.contains('.'))
         }
-        Value::String(text) => parse(text, now),
-        // Unix time. Smaller numbers are years or ages, and larger ones milliseconds.
-        _ => match value.as_i64()? {
-            seconds @ 100_000_000..10_000_000_000 => Timestamp::from_second(seconds).ok(),
-            millis @ 100_000_000_000..10_000_000_000_000 => Timestamp::from_millisecond(millis).ok(),
-            _ => None,
-        },
+        _ => of_value(value, now),
+    }
+}
+
+pub fn of_value(value: &Value, now: Timestamp) -> Option<Timestamp> {
+    match value {
+        Value::String(text) => parse(text, now).or_else(|| of_unix_time(text.parse().ok()?)),
+        Value::Number(number) => of_unix_time(number.as_f64()? as i64),
+        // Brave gives one date in several spellings.
+        Value::Array(spellings) => spellings.iter().find_map(|text| parse(text.as_str()?, now)),
+        // Crossref gives the year, the month and the day.
+        _ => {
+            let parts = &value["date-parts"][0];
+            parse(&format!("{}-{}-{}", parts[0], parts[1], parts[2]), now)
+        }
+    }
+}
+
+/// Smaller numbers are years, ages or days written without separators.
+fn of_unix_time(number: i64) -> Option<Timestamp> {
+    match number {
+        100_000_000..10_000_000_000 => Timestamp::from_second(number).ok(),
+        100_000_000_000..10_000_000_000_000 => Timestamp::from_millisecond(number).ok(),
+        _ => None,
     }
 }
 
 pub fn parse(text: &str, now: Timestamp) -> Option<Timestamp> {
-    let text = Some(text.trim().trim_end_matches(" UTC")).filter(|text| text.len() <= LONGEST_DATE)?;
+    let text = Some(text.trim().trim_end_matches(" UTC")).filter(|text| (1..=LONGEST_DATE).contains(&text.len()))?;
     let in_utc = |time: DateTime| Offset::UTC.to_timestamp(time).ok();
+    let in_any = |formats: &[&str]| formats.iter().find_map(|format| DateTime::strptime(format, text).ok());
     let found = (text.parse().ok())
         .or_else(|| in_utc(text.parse().ok()?))
         .or_else(|| in_utc(DAY_FORMATS.iter().find_map(|format| Date::strptime(format, text).ok())?.into()))
@@ -58,7 +85,9 @@ pub fn parse(text: &str, now: Timestamp) -> Option<Timestamp> {
             [day_first, month_first] => in_utc(day_first.or(month_first)?.into()),
         })
         .or_else(|| Some(rfc2822::parse(text).ok()?.timestamp()))
-        .or_else(|| in_beijing(&DateTime::strptime("%Y年%m月%d日 %H:%M", text).ok()?.to_string()))
+        .or_else(|| ZONED_FORMATS.iter().find_map(|format| Timestamp::strptime(format, text).ok()))
+        .or_else(|| in_utc(in_any(&TIME_FORMATS)?))
+        .or_else(|| in_beijing(&in_any(&CHINESE_TIME_FORMATS)?.to_string()))
         .or_else(|| in_utc(ago(text, now)?));
     // Protobuf has no year before 1, and none before 1000 is a real publication date.
     found.filter(|time| Offset::UTC.to_datetime(*time).year() >= 1000)
@@ -84,8 +113,13 @@ fn ago(text: &str, now: Timestamp) -> Option<DateTime> {
     let chinese = CHINESE_UNITS
         .iter()
         .find_map(|(unit, english)| Some(format!("{} {english} ago", text.strip_suffix(unit)?.trim())));
-    let span: Span =
-        chinese.unwrap_or_else(|| text.to_lowercase()).parse().ok().filter(|span: &Span| span.is_negative())?;
+    let english = chinese.unwrap_or_else(|| text.to_lowercase());
+    let english = match english.split_once(' ') {
+        Some(("a" | "an", rest)) => format!("1 {rest}"),
+        None if ["yesterday", "昨天"].contains(&english.as_str()) => "1 day ago".into(),
+        _ => english,
+    };
+    let span: Span = english.parse().ok().filter(|span: &Span| span.is_negative())?;
     let then = Offset::UTC.to_datetime(now).checked_add(span).ok()?;
     let is_within_a_day = span.get_hours() != 0 || span.get_minutes() != 0 || span.get_seconds() != 0;
     Some(if is_within_a_day { then.date().at(then.hour(), then.minute(), 0, 0) } else { then.start_of_day() })

@@ -1,111 +1,172 @@
-//! Turns one item of an engine's JSON list into a result.
+//! Turns the items of an engine's JSON list into results.
 
-use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
+use std::sync::LazyLock;
+
 use serde_json::Value;
 
 use super::{
     context::Context,
     dates,
-    json::scalar,
-    outcome::{Reading, failure},
+    fields::{Field, Fields},
+    format::{Format, Source},
+    json::{self, elements, entries, scalar},
+    markup::Markup,
+    outcome::Reading,
+    vendors,
 };
 use crate::ground::{SearchResult, text::first_chars};
 
 /// The length of the snippet taken from a result that has only its full text.
 const LEAD_CHARS: usize = 400;
 
-/// For each field, the keys that may hold it. The first with any text counts.
-pub struct Fields {
-    pub url: &'static [&'static str],
-    pub title: &'static [&'static str],
-    pub snippet: &'static [&'static str],
-    pub content: &'static [&'static str],
-    pub date: &'static [&'static str],
-    /// The snippet carries highlighting and entities.
-    pub highlighted: bool,
-    /// The text is an engine's, to be trimmed, rather than a caller's, to be left alone.
-    pub tidy: bool,
+/// Who made a list, which decides how much of its text may be changed.
+#[derive(Clone, Copy)]
+pub enum Origin<'a> {
+    /// A caller wrote results in our own fields. They stay as they are, as gRPC's do.
+    Caller,
+    /// A caller or a library lifted an engine's items out of its reply. They only lose their markup.
+    BareList,
+    /// An engine's whole reply, in this format.
+    Reply(&'a Format),
 }
 
-impl Fields {
-    pub fn url_of(&self, item: &Value) -> Option<String> {
-        item.as_str().map(str::to_owned).or_else(|| github_page(item)).or_else(|| first_text(item, self.url))
+impl Origin<'_> {
+    /// A reply in no known format, which has its fields under the usual names.
+    pub fn unknown_reply() -> Self {
+        Origin::Reply(&NO_FORMAT)
     }
 }
 
-fn first_text(item: &Value, keys: &[&str]) -> Option<String> {
-    keys.iter().find_map(|key| text_of(item.get(key)?))
-}
-
-/// A text, or a list of passages as one text.
-fn text_of(value: &Value) -> Option<String> {
-    let text = match value {
-        Value::Array(parts) => parts.iter().filter_map(Value::as_str).map(str::trim).collect::<Vec<_>>().join("\n"),
-        _ => scalar(value)?,
-    };
-    (!text.is_empty()).then_some(text)
-}
+static NO_FORMAT: LazyLock<Format> = LazyLock::new(Format::default);
 
 impl Context<'_> {
-    pub(super) fn items(self, items: &[Value], fields: &Fields) -> Reading {
-        self.limits.results_per_engine().check(items.len())?;
-        Ok(items.iter().map(|item| self.item(item, fields)).collect())
+    pub fn items<'v>(self, items: impl IntoIterator<Item = &'v Value>, origin: Origin) -> Reading {
+        let mut results = Vec::new();
+        for item in items {
+            // A news search groups the stories on one event, under one of them or under a mere title.
+            let stories = elements(&item["stories"]);
+            let result = self.item(item, origin);
+            if stories.is_empty() || !result.url.is_empty() {
+                results.push(result);
+            }
+            self.limits.results_per_engine().check(results.len() + stories.len())?;
+            results.extend(stories.iter().map(|story| self.item(story, origin)));
+        }
+        Ok(results)
     }
 
-    /// A list in which nothing has a URL is not a list of results.
-    pub(super) fn items_with_urls(self, items: &[Value], fields: &Fields) -> Reading {
-        let results = self.items(items, fields)?;
-        let has_url = |(item, result): (&Value, &SearchResult)| {
-            if item.is_string() { result.url.starts_with("http") } else { !result.url.is_empty() }
-        };
-        if items.is_empty() || items.iter().zip(&results).any(has_url) {
-            Ok(results)
-        } else {
-            failure("the reply has an unknown shape: no item of its list has a URL")
+    pub fn item(self, item: &Value, origin: Origin) -> SearchResult {
+        match (item, origin) {
+            (Value::String(url), _) => SearchResult { url: url.clone(), ..SearchResult::default() },
+            (_, Origin::Caller) => self.callers_item(item),
+            (_, Origin::BareList) => self.bare_item(item),
+            (_, Origin::Reply(format)) => self.engines_item(item, format),
         }
     }
 
-    fn item(self, item: &Value, fields: &Fields) -> SearchResult {
-        let text = |keys| first_text(item, keys).unwrap_or_default();
-        let pointed = |pointers: &[&str]| pointers.iter().find_map(|pointer| text_of(item.pointer(pointer)?));
+    fn callers_item(self, item: &Value) -> SearchResult {
+        let text = |key| json::text(&item[key]).unwrap_or_default();
         let mut result = SearchResult {
-            url: fields.url_of(item).unwrap_or_default(),
-            title: github_file(item)
-                .map_or_else(|| text(fields.title), |(repository, path)| format!("{repository}/{path}")),
-            snippet: first_text(item, fields.snippet).or_else(|| github_fragments(item)).unwrap_or_default(),
-            content: text(fields.content),
-            published_at: fields.date.iter().find_map(|key| dates::of_field(key, item.get(key)?, self.now)),
-            metadata: item["metadata"]
-                .as_object()
-                .into_iter()
-                .flatten()
+            url: text("url"),
+            title: text("title"),
+            snippet: text("snippet"),
+            content: text("content"),
+            published_at: None,
+            metadata: entries(&item["metadata"])
                 .filter_map(|(key, value)| Some((key.clone(), scalar(value)?)))
                 .collect(),
         };
+        self.set_date(&mut result, [&item["published_at"], &item["publishedAt"]].into_iter());
+        result
+    }
+
+    /// The link, title, date and metadata, which are found alike in a bare list and a whole reply.
+    fn outline(self, item: &Value, fields: &Fields, format: &Format) -> SearchResult {
+        let url = format.url.iter().find_map(|source| source.url(item));
+        let title =
+            first_text(&format.title, item).or_else(|| vendors::title(item)).or_else(|| fields.text(Field::Title));
+        let mut result = SearchResult {
+            url: url.or_else(|| vendors::page(item)).or_else(|| fields.url().map(str::to_owned)).unwrap_or_default(),
+            title: format.markup.in_title().remove(title.unwrap_or_default()),
+            metadata: entries(&item["metadata"])
+                .filter_map(|(key, value)| Some((key.clone(), scalar(value)?)))
+                .collect(),
+            ..SearchResult::default()
+        };
+        result.published_at =
+            format.published_at.iter().find_map(|at| dates::of_field(at.as_str(), at.find(item)?, self.now));
         if result.published_at.is_none() {
-            let ambiguity = fields.date.iter().find_map(|key| dates::ambiguity(item.get(key)?));
-            result.metadata.extend(ambiguity.map(|cause| ("date_not_read".into(), cause)));
+            self.set_date(&mut result, fields.values(Field::Published));
         }
-        // Brave's items keep their markup when a caller lifts them out of the reply.
-        let is_brave_web = item["type"] == "search_result"
-            || !fields.tidy && item.get("extra_snippets").is_some() && item.get("age").is_none();
-        if fields.highlighted || is_brave_web {
-            result.snippet = without_highlighting(&result.snippet);
+        if let Some(updated) = fields.values(Field::Updated).find_map(|value| dates::of_value(value, self.now)) {
+            result.metadata.insert("updated_at".into(), updated.to_string());
         }
-        if !fields.tidy {
-            return result;
-        }
-        // Brave's discussions keep their text one level down.
-        for (field, pointer) in [(&mut result.title, "/data/title"), (&mut result.snippet, "/data/question")] {
-            if field.is_empty() {
-                *field = pointed(&[pointer]).unwrap_or_default();
+        result
+    }
+
+    fn set_date<'v>(self, result: &mut SearchResult, candidates: impl Iterator<Item = &'v Value>) {
+        let mut ambiguity = None;
+        for value in candidates {
+            result.published_at = dates::of_value(value, self.now);
+            if result.published_at.is_some() {
+                return;
             }
+            ambiguity = ambiguity.or_else(|| dates::ambiguity(value));
         }
-        let author = pointed(&["/author", "/authors", "/owner/login", "/user/login"]);
-        result.metadata.extend(author.map(|names| ("author".into(), names.replace('\n', ", "))));
-        result.metadata.extend(pointed(&["/siteName", "/profile/name", "/source"]).map(|site| ("site".into(), site)));
+        if let Some(cause) = ambiguity {
+            result.metadata.insert("date_not_read".into(), cause);
+        }
+    }
+
+    /// Here `snippet` and `content` keep the meaning that they have in a caller's own results.
+    fn bare_item(self, item: &Value) -> SearchResult {
+        let fields = Fields::of(item);
+        let own_content = json::text(&item["content"]);
+        let body = || json::text(&item["body"]).or_else(|| fields.text(Field::Body).filter(|_| own_content.is_none()));
+        let snippet = json::text(&item["snippet"]).or_else(|| fields.text(Field::Snippet)).or_else(body);
+        let snippet = snippet.map(|text| markup_of(item, Markup::Auto).remove(text)).or_else(|| vendors::snippet(item));
+        let mut content = own_content.or_else(|| fields.text(Field::Content)).unwrap_or_default();
+        if snippet.is_none() {
+            // With no snippet beside it, this is the engine's excerpt.
+            content = Markup::Auto.remove(content);
+        }
+        SearchResult { snippet: snippet.unwrap_or_default(), content, ..self.outline(item, &fields, &NO_FORMAT) }
+    }
+
+    fn engines_item(self, item: &Value, format: &Format) -> SearchResult {
+        let fields = Fields::of(item);
+        let mut result = self.outline(item, &fields, format);
+        let named_content = first_text(&format.content, item);
+        let mut body = fields.text(Field::Body).filter(|_| named_content.is_none());
+        let snippet = first_text(&format.snippet, item).or_else(|| fields.text(Field::Snippet)).or_else(|| body.take());
+        let body = body.filter(|body| Some(body) != snippet.as_ref());
+        let snippet = snippet.map(|text| markup_of(item, format.markup).remove(text));
+        result.snippet = snippet.or_else(|| vendors::snippet(item)).unwrap_or_default();
+        // A page's full text has no highlighting, so its tags stay unless the format names the field.
+        let named_content = named_content.map(|text| format.markup.remove(text));
+        result.content = named_content.or_else(|| fields.text(Field::Content)).or(body).unwrap_or_default();
+
+        let authors = [&item["author"], &item["authors"], &item["owner"]["login"], &item["user"]["login"]];
+        if let Some(names) = authors.into_iter().find_map(json::text) {
+            result.metadata.insert("author".into(), names.replace('\n', ", "));
+        }
+        let sites = [&item["siteName"], &item["profile"]["name"], &item["source"], &item["source"]["name"]];
+        if let Some(site) = sites.into_iter().find_map(json::text) {
+            result.metadata.insert("site".into(), site);
+        }
         tidied(result)
     }
+}
+
+fn first_text(sources: &[Source], item: &Value) -> Option<String> {
+    sources.iter().find_map(|source| source.text(item))
+}
+
+/// Brave's web results are highlighted wherever they turn up, and its news and videos never are.
+fn markup_of(item: &Value, otherwise: Markup) -> Markup {
+    let is_brave_web =
+        item["type"] == "search_result" || item.get("extra_snippets").is_some() && item.get("age").is_none();
+    if is_brave_web && otherwise == Markup::Auto { Markup::Highlights } else { otherwise }
 }
 
 /// Trims an engine's text, and gives a result that has only content a snippet from it.
@@ -122,43 +183,4 @@ pub fn tidied(mut result: SearchResult) -> SearchResult {
         }
     }
     result
-}
-
-/// Removes only the highlighting tags, and before decoding, so that `Vec&lt;T&gt;` survives.
-pub fn without_highlighting(text: &str) -> String {
-    html_escape::decode_html_entities(&text.replace("<strong>", "").replace("</strong>", "")).into_owned()
-}
-
-/// The repository and path of a GitHub code result.
-fn github_file(item: &Value) -> Option<(&str, &str)> {
-    let repository = item.get("repository").filter(|_| item.get("title").is_none())?;
-    Some((repository.as_str().or(repository["full_name"].as_str())?, item["path"].as_str()?))
-}
-
-fn github_fragments(item: &Value) -> Option<String> {
-    let fragments: Vec<_> =
-        item["text_matches"].as_array()?.iter().filter_map(|found| found["fragment"].as_str()).collect();
-    Some(fragments.join("\n…\n"))
-}
-
-/// The page of a GitHub item that comes with only an API address, or with none.
-fn github_page(item: &Value) -> Option<String> {
-    const IN_PATH: &AsciiSet = &CONTROLS.add(b' ').add(b'#').add(b'?').add(b'%');
-    let given = ["html_url", "url", "link", "href"].iter().find_map(|key| item[key].as_str());
-    if given.is_some_and(|url| !url.starts_with("https://api.github.com/")) {
-        return None;
-    }
-    if let Some((repository, path)) = github_file(item) {
-        let api_urls = [&item["text_matches"][0]["object_url"], &item["url"]];
-        let commit =
-            api_urls.iter().find_map(|url| url.as_str()?.split_once("?ref=")).map_or("HEAD", |(_, commit)| commit);
-        return Some(format!("https://github.com/{repository}/blob/{commit}/{}", utf8_percent_encode(path, IN_PATH)));
-    }
-    let is_githubs =
-        |path: &&str| item.get("full_name").is_some() || matches!(path.split('/').nth(2), Some("issues" | "pulls"));
-    let path = match given {
-        Some(api_url) => api_url.strip_prefix("https://api.github.com/repos/").filter(is_githubs)?,
-        None => item["full_name"].as_str().filter(|name| name.contains('/') && !name.contains(' '))?,
-    };
-    Some(format!("https://github.com/{}", path.replace("/pulls/", "/pull/")))
 }

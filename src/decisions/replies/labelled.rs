@@ -5,7 +5,7 @@
 use super::{
     context::Context,
     dates,
-    item::without_highlighting,
+    markup::Markup,
     outcome::{Reading, failure},
     records::CUT_OFF,
 };
@@ -100,7 +100,7 @@ impl Context<'_> {
             let until = |end: Option<usize>| body.split_at(end.unwrap_or(body.len()));
             rest = after_line;
             match (label, value) {
-                ("Title", Some(title)) if result.title.is_empty() => result.title = title.into(),
+                ("Title", Some(title)) if result.title.is_empty() => result.title = Markup::Auto.remove(title.into()),
                 ("URL", Some(url)) if result.url.is_empty() => result.url = url.into(),
                 ("Published" | "Published Date" | "Published date", Some(date)) => {
                     result.published_at = dates::parse(date, self.now)
@@ -113,7 +113,7 @@ impl Context<'_> {
                 // The archived Brave server puts the URL last, and leaves the markup in.
                 ("Description", _) if result.url.is_empty() && result.snippet.is_empty() => {
                     let (snippet, after) = until(body.find("\nURL:"));
-                    (result.snippet, rest) = (without_highlighting(snippet), after);
+                    (result.snippet, rest) = (Markup::Highlights.remove(snippet.into()), after);
                 }
                 ("Description", _) if result.snippet.is_empty() => {
                     let (snippet, after) = until(body.rfind("\nPublished date:"));
@@ -134,7 +134,7 @@ impl Context<'_> {
 }
 
 /// Whether a title line is followed by its URL line.
-fn has_header(record: &str) -> bool {
+pub fn has_header(record: &str) -> bool {
     let mut in_description = false;
     for line in record.lines().skip(1).take(HEADER_LINES) {
         in_description |= line.starts_with("Description:");

@@ -8,23 +8,12 @@ use std::borrow::Cow;
 use super::{
     context::Context,
     dates,
+    labelled::has_header,
     outcome::{Reading, failure},
     records::CUT_OFF,
+    wording::{is_heading, says_empty},
 };
 use crate::ground::{SearchResult, text::first_bytes};
-
-pub fn says_empty(text: &str) -> bool {
-    const PHRASES: [&str; 7] = [
-        "No search results found",
-        "No code snippets or documentation found",
-        "No web results found",
-        "No news results found",
-        "No video results found",
-        "No results found",
-        "Found 0 search results",
-    ];
-    PHRASES.iter().any(|phrase| text.trim_start().starts_with(phrase))
-}
 
 /// The text after a first line that is about the search and holds no result.
 pub fn after_preface(text: &str) -> Option<&str> {
@@ -55,15 +44,17 @@ impl Context<'_> {
         } else if let Some(count) =
             first_line.strip_prefix("Found ").and_then(|line| line.split_once(" search result")?.0.parse().ok())
         {
-            self.numbered(rest.trim_start(), count)
+            self.counted(rest.trim_start(), count)
         } else if text.starts_with('<') {
             let title = first_bytes(&text, 4096).split_once("<title>").and_then(|(_, rest)| rest.split_once('<'));
             failure(&format!(
                 "the reply is an HTML page, not results: {}",
                 title.map_or("no title", |(title, _)| title)
             ))
+        } else if let Some(records) = labelled_after_heading(&text) {
+            self.labelled(records)
         } else {
-            failure(&text)
+            self.listing(&text).unwrap_or_else(|| failure(&text))
         }
     }
 
@@ -87,7 +78,8 @@ impl Context<'_> {
         if results.last().is_some_and(|last| last.snippet.is_empty()) { failure(CUT_OFF) } else { Ok(results) }
     }
 
-    fn numbered(self, text: &str, count: usize) -> Reading {
+    /// The results under a line that says how many there are.
+    fn counted(self, text: &str, count: usize) -> Reading {
         let read = |record: &str| {
             let (title, url, body) = numbered_header(record).ok_or(CUT_OFF)?;
             let (snippet, date) =
@@ -101,13 +93,30 @@ impl Context<'_> {
                 ..SearchResult::default()
             })
         };
-        let results = self.records(text, "", |_, record| numbered_header(record).is_some(), read)?;
+        let results = if numbered_header(text).is_some() {
+            self.records(text, "", |_, record| numbered_header(record).is_some(), read)?
+        } else if text.starts_with("Title:") {
+            self.labelled(text)?
+        } else {
+            self.listing(text).unwrap_or_else(|| failure(CUT_OFF))?
+        };
         if results.len() < count {
             failure(&format!("the reply is cut off: it has {} of {count} results", results.len()))
         } else {
             Ok(results)
         }
     }
+}
+
+/// The labelled records after a heading, or after what SearXNG knows besides its results.
+fn labelled_after_heading(text: &str) -> Option<&str> {
+    const SEARXNG_LABELS: [&str; 5] =
+        ["Suggestions:", "Direct answer:", "Spelling correction:", "Corrections:", "Infobox:"];
+    let (heading, records) = text.split_at(text.find("\nTitle:")? + 1);
+    let is_harmless = SEARXNG_LABELS.iter().any(|label| heading.starts_with(label)) || is_heading(heading);
+    // After a line such as `Result 1:` the records are numbered, and the general reader takes them.
+    let is_numbered = heading.trim_end_matches(['\n', ':', '.']).ends_with('1');
+    (is_harmless && !is_numbered && has_header(records)).then_some(records)
 }
 
 /// The title, the URL and the rest of `## title`, a URL line, and a body.

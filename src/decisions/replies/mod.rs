@@ -3,20 +3,29 @@
 //! A reply is results, an empty list or a failure. Whatever is in doubt is a failure: that costs
 //! one more search, where a false empty list would be cached.
 
+mod body;
+mod citations;
 mod context;
 mod dates;
+mod discover;
 mod envelope;
+mod errors;
+mod fields;
 mod format;
 mod item;
 mod json;
 mod labelled;
 mod layouts;
+mod listing;
+mod markup;
 mod outcome;
+mod python;
 mod reader;
 mod records;
-mod shapes;
 #[cfg(test)]
 mod tests;
+mod vendors;
+mod wording;
 
 pub use format::Format;
 pub use outcome::{ReadError, short_cause};

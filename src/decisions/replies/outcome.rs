@@ -1,6 +1,6 @@
 //! What reading a reply comes to: results, or a reason why there are none.
 
-use crate::ground::{Error, SearchResult, text};
+use crate::ground::{Error, SearchResult, link, text};
 
 #[derive(Debug, PartialEq)]
 pub enum ReadError {
@@ -17,6 +17,10 @@ impl From<Error> for ReadError {
 }
 
 pub type Reading = Result<Vec<SearchResult>, ReadError>;
+
+pub fn has_usable_link(results: &[SearchResult]) -> bool {
+    results.iter().any(|result| link::is_usable(&result.url))
+}
 
 pub fn failure(cause: &str) -> Reading {
     Err(ReadError::Failure(short_cause(cause)))

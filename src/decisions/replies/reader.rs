@@ -3,15 +3,19 @@
 use serde_json::Value;
 
 use super::{
+    citations::is_from_model,
     context::Context,
-    envelope::{self, are_blocks, text_of},
+    envelope::{self, are_blocks, page_of, text_of},
+    errors,
     format::Format,
-    json::is_set,
+    item::Origin,
+    json::{entries, field},
     layouts,
-    outcome::{ReadError, Reading, bad_json, failure},
-    shapes::{self, BOCHA, BRAVE_WEB, USUAL, reported_failure},
+    outcome::{ReadError, Reading, bad_json, failure, has_usable_link},
+    python,
+    wording::{is_heading, says_empty, sounds_like_failure},
 };
-use crate::ground::{Engine, Limits, json_text, text};
+use crate::ground::{Engine, Limits, json_text};
 
 /// A tool result in a JSON-RPC response in an SSE body is the deepest that servers go.
 const MAX_DEPTH: usize = 8;
@@ -40,33 +44,150 @@ impl<'a> Reader<'a> {
         if matches!(trimmed(raw), "" | "\"\"") && !matches!(engine.base(), "brave" | "bocha") {
             return failure("the reply is empty");
         }
-        self.text(raw)
+        self.checked(self.text(raw))
     }
 
     /// A list as the caller's own results, in which an item with no URL is just one invalid result.
     /// Items with other fields come from an engine, which may keep its URLs where we do not look.
     pub fn list(self, items: &[Value]) -> Reading {
-        if envelope::are_blocks(items) {
-            return self.blocks(items);
+        let is_foreign =
+            |item: &Value| item.is_array() || entries(item).any(|(name, _)| !RESULT_FIELDS.contains(&name.as_str()));
+        if !are_blocks(items) && !items.iter().any(is_foreign) {
+            return self.context.items(items, Origin::Caller);
         }
-        let is_foreign = |item: &Value| match item {
-            Value::Object(fields) => fields.keys().any(|name| !RESULT_FIELDS.contains(&name.as_str())),
-            other => other.is_array(),
-        };
-        let read = if items.iter().any(is_foreign) { Context::items_with_urls } else { Context::items };
-        wrapped_failure(items).unwrap_or_else(|| read(self.context, items, &shapes::PLAIN))
+        // A format's pointers start at the whole reply, so only then is the list copied into a value.
+        if self.formats.is_empty() {
+            self.checked(self.array(items))
+        } else {
+            self.value(&Value::Array(items.to_vec()))
+        }
     }
 
     pub fn value(self, value: &Value) -> Reading {
+        self.checked(self.any_value(value))
+    }
+
+    /// Results none of which can be opened would be cached, and answer as if nothing had been found.
+    fn checked(self, reading: Reading) -> Reading {
+        let results = reading?;
+        self.context.limits.results_per_engine().check(results.len())?;
+        if results.is_empty() || has_usable_link(&results) {
+            Ok(results)
+        } else {
+            failure("no result of the reply has a usable URL")
+        }
+    }
+
+    fn any_value(self, value: &Value) -> Reading {
         let inner = self.deeper()?;
+        if let Some(reading) = self.context.in_own_format(value, self.formats) {
+            return reading;
+        }
         match value {
             Value::String(text) => inner.text(text),
-            Value::Array(items) if envelope::are_blocks(items) => inner.blocks(items),
-            Value::Array(items) => {
-                wrapped_failure(items).unwrap_or_else(|| inner.context.items_with_urls(items, &shapes::PLAIN))
-            }
-            Value::Object(_) => inner.envelope(value).unwrap_or_else(|| inner.body(value)),
+            Value::Array(items) => inner.array(items),
+            Value::Object(_) => inner.object(value),
             _ => failure("the reply is not a search response"),
+        }
+    }
+
+    fn array(self, items: &[Value]) -> Reading {
+        if items.iter().any(is_from_model) {
+            return self.context.citations(items);
+        }
+        if are_blocks(items) {
+            return self.blocks(items);
+        }
+        // Some tools give their error as a list of one.
+        if let [only] = items
+            && only.get("title").is_none()
+            && let Some(cause) = errors::reported(only)
+        {
+            return failure(&cause);
+        }
+        self.context.array(items)
+    }
+
+    fn object(self, object: &Value) -> Reading {
+        if is_from_model(object) {
+            return self.context.object(object);
+        }
+        if let Some(result) = object.get("result")
+            && (object.get("jsonrpc").is_some() || result["content"].is_array())
+        {
+            return self.any_value(result);
+        }
+        if are_blocks(std::slice::from_ref(object)) {
+            return self.blocks(std::slice::from_ref(object));
+        }
+        let is_block = |block: &Value| block.is_string() || block["type"].is_string() && block.get("url").is_none();
+        let blocks =
+            object["content"].as_array().filter(|blocks| blocks.iter().all(is_block) && object.get("url").is_none());
+        if blocks.is_some() || field(object, "structuredcontent").is_object() {
+            return self.tool_result(object, blocks.map_or(&[], Vec::as_slice));
+        }
+        // Exa's code context, Perplexity's structured content and Python's MCP servers hold text in place of a list.
+        let code_context = object["requestId"].as_str().and(object["response"].as_str());
+        let sole_result = object["result"].as_str().filter(|_| entries(object).count() == 1);
+        match code_context.or(object["results"].as_str()).or(sole_result) {
+            Some(text) if errors::reported(object).is_none() => self.text(text),
+            _ => self.context.object(object),
+        }
+    }
+
+    fn tool_result(self, result: &Value, blocks: &[Value]) -> Reading {
+        let mut texts = blocks.iter().filter_map(text_of).filter(|text| !text.starts_with("Summarizer key:"));
+        let first_text = texts.next().unwrap_or_default();
+        let is_flagged = field(result, "iserror") == true;
+        // Brave flags finding nothing as an error.
+        if is_flagged && says_empty(first_text) && texts.next().is_none() {
+            return Ok(Vec::new());
+        }
+        if is_flagged || field(result, "meta")["ai.exa/rateLimited"] == true {
+            return failure(first_text);
+        }
+        if let Some(cause) = errors::stated(result) {
+            return failure(&cause);
+        }
+        let structured = field(result, "structuredcontent");
+        if !structured.is_object() {
+            return self.blocks(blocks);
+        }
+        // The text may be the same results again, a summary of them, or an error beside an empty list.
+        let from_structured = self.any_value(structured);
+        if blocks.is_empty() || from_structured.as_ref().is_ok_and(|results| has_usable_link(results)) {
+            return from_structured;
+        }
+        match self.blocks(blocks) {
+            Ok(results) if results.is_empty() && errors::stated(structured).is_some() => from_structured,
+            Err(ReadError::Failure(_)) if is_heading(first_text) => from_structured,
+            from_blocks => from_blocks,
+        }
+    }
+
+    fn blocks(self, blocks: &[Value]) -> Reading {
+        let has_pages = blocks.iter().any(|block| page_of(block).is_some());
+        if !has_pages && !blocks.is_empty() && !blocks.iter().any(|block| text_of(block).is_some()) {
+            return failure("the tool result has no text");
+        }
+        let mut remark = None;
+        let results = self.context.joined(blocks.iter().map(|block| {
+            if let Some(page) = page_of(block) {
+                return self.context.items([page], Origin::unknown_reply());
+            }
+            let text = text_of(block).unwrap_or_default();
+            match self.text(text) {
+                // Beside results, a line of prose only introduces them.
+                Err(ReadError::Failure(cause)) if is_heading(text) || has_pages && !sounds_like_failure(text) => {
+                    remark = Some(cause);
+                    Ok(Vec::new())
+                }
+                reading => reading,
+            }
+        }))?;
+        match remark {
+            Some(cause) if results.is_empty() => failure(&cause),
+            _ => Ok(results),
         }
     }
 
@@ -75,15 +196,16 @@ impl<'a> Reader<'a> {
         if text.is_empty() {
             Ok(Vec::new())
         } else if text.starts_with(['{', '[', '"']) {
-            // Bocha's AI search can put a card of JSON before its labelled results.
-            self.json(text).or_else(|unread| self.context.labelled_after_cards(text).unwrap_or(Err(unread)))
+            match self.json(text) {
+                Err(unread @ ReadError::Failure(_)) => self.almost_json(text).unwrap_or(Err(unread)),
+                reading => reading,
+            }
         } else if envelope::is_event_stream(text) {
             self.event_stream(text)
+        } else if let Some(inside) = layouts::after_preface(text).or_else(|| envelope::fenced_json(text)) {
+            self.deeper()?.text(inside)
         } else {
-            match layouts::after_preface(text) {
-                Some(rest) => self.deeper()?.text(rest),
-                None => self.context.layout(text),
-            }
+            self.context.layout(text)
         }
     }
 
@@ -91,60 +213,19 @@ impl<'a> Reader<'a> {
     fn json(self, text: &str) -> Reading {
         let text = json_text::checked(text, self.context.limits)?;
         self.context.joined(serde_json::Deserializer::from_str(&text).into_iter().map(|value| match value {
-            Ok(value) => self.value(&value),
+            Ok(value) => self.any_value(&value),
             Err(error) => Err(bad_json(&error)),
         }))
     }
 
-    fn deeper(self) -> Result<Self, ReadError> {
-        if self.depth >= MAX_DEPTH {
-            return Err(ReadError::Failure("the reply is nested too deeply".into()));
+    /// Text that only starts as JSON does. `None` if it is nothing else either.
+    fn almost_json(self, text: &str) -> Option<Reading> {
+        if text.trim_start_matches(['[', '{', ' ', '\n']).starts_with('\'') {
+            return Some(self.json(&python::to_json(text)));
         }
-        Ok(Self { depth: self.depth + 1, ..self })
-    }
-}
-
-/// Some tools give their error as a list of one.
-fn wrapped_failure(items: &[Value]) -> Option<Reading> {
-    let [only] = items else { return None };
-    only.get("title").is_none().then(|| shapes::reported_failure(only))?.map(|cause| failure(&cause))
-}
-
-pub fn trimmed(text: &str) -> &str {
-    text.trim_start_matches('\u{FEFF}').trim()
-}
-
-impl Reader<'_> {
-    /// `None` if the object is none of MCP's layers.
-    fn envelope(self, value: &Value) -> Option<Reading> {
-        if let Some(result) =
-            value.get("result").filter(|result| value.get("jsonrpc").is_some() || result["content"].is_array())
-        {
-            return Some(self.value(result));
-        }
-        if are_blocks(std::slice::from_ref(value)) {
-            return Some(self.text(text_of(value)?));
-        }
-        let blocks = value["content"].as_array()?;
-        // The second spellings are those of the Python SDK's objects.
-        let is_flagged = value["isError"] == true || value["is_error"] == true;
-        let is_limited = ["_meta", "meta"].iter().any(|key| value[key]["ai.exa/rateLimited"] == true);
-        let structured = ["structuredContent", "structured_content"]
-            .iter()
-            .map(|key| &value[key])
-            .find(|content| content.is_object());
-        let first_text = blocks.iter().find_map(text_of);
-        Some(match (first_text, structured) {
-            (Some(text), _) if is_flagged && layouts::says_empty(text) => Ok(Vec::new()),
-            _ if is_flagged || is_limited => failure(first_text.unwrap_or_default()),
-            (None, Some(structured)) => self.value(structured),
-            (None, None) if !blocks.is_empty() => failure("the tool result has no text"),
-            _ => self.blocks(blocks),
-        })
-    }
-
-    fn blocks(self, blocks: &[Value]) -> Reading {
-        self.context.joined(blocks.iter().filter_map(text_of).map(|text| self.text(text)))
+        // Bocha's AI search can put a card of JSON before its labelled results.
+        let listing = || text.starts_with('[').then(|| self.context.listing(text))?;
+        self.context.labelled_after_cards(text).or_else(listing)
     }
 
     /// Reads the event that answers the call; those before it are notifications.
@@ -155,70 +236,23 @@ impl Reader<'_> {
                 data.push_str(more);
             } else if line.is_empty() && !data.trim().is_empty() {
                 let message = self.context.parse_json(&data)?;
-                if message.get("result").is_some() || shapes::reported_failure(&message).is_some() {
-                    return self.value(&message);
+                if message.get("result").is_some() || errors::reported(&message).is_some() {
+                    return self.any_value(&message);
                 }
                 data.clear();
             }
         }
         failure("the reply is cut off: the event stream ends before its result")
     }
+
+    fn deeper(self) -> Result<Self, ReadError> {
+        if self.depth >= MAX_DEPTH {
+            return Err(ReadError::Failure("the reply is nested too deeply".into()));
+        }
+        Ok(Self { depth: self.depth + 1, ..self })
+    }
 }
 
-impl Reader<'_> {
-    fn body(self, body: &Value) -> Reading {
-        let found = shapes::find(body);
-        // Results count even beside an error, which then concerns only a part of the search.
-        if let Some((items, fields)) = found.filter(|(items, _)| !items.is_empty()) {
-            return self.context.items_with_urls(items, fields);
-        }
-        if let Some(cause) = reported_failure(body) {
-            return failure(&cause);
-        }
-        if USUAL.url_of(body).is_some()
-            && ["title", "name", "data", "question"].iter().any(|key| body.get(key).is_some())
-        {
-            return self.single_result(body);
-        }
-        // Exa's code context, and Perplexity's structured content, hold text in place of a list.
-        if let Some(text) = body["requestId"].as_str().and(body["response"].as_str()).or(body["results"].as_str()) {
-            return self.text(text);
-        }
-        if let Some(messages) = body["messages"].as_array().filter(|_| body.get("log_id").is_some()) {
-            return self.bocha_messages(messages);
-        }
-        if found.is_some() || body["error"].is_string() && is_set(&body["error"]) {
-            return Ok(Vec::new());
-        }
-        let keys: Vec<_> = body.as_object().into_iter().flatten().take(8).map(|(key, _)| text::excerpt(key)).collect();
-        failure(
-            body["message"]
-                .as_str()
-                .unwrap_or(&format!("the reply has an unknown shape, with the keys [{}]", keys.join(", "))),
-        )
-    }
-
-    /// Brave's MCP server sends each result as a block of its own, and highlights only web ones.
-    fn single_result(self, item: &Value) -> Reading {
-        let is_web = item.get("description").is_some()
-            && !["age", "page_age", "mutated_by_goggles"].iter().any(|key| item.get(key).is_some());
-        self.context.items(std::slice::from_ref(item), if is_web { &BRAVE_WEB } else { &USUAL })
-    }
-
-    fn bocha_messages(self, messages: &[Value]) -> Reading {
-        let pages = messages.iter().filter(|message| message["content_type"] == "webpage");
-        self.context.joined(pages.map(|message| {
-            let content = &message["content"];
-            let text = json_text::checked(content.as_str().unwrap_or_default(), self.context.limits)?;
-            let parsed = if content.is_string() {
-                &serde_json::from_str(&text).map_err(|error| bad_json(&error))?
-            } else {
-                content
-            };
-            match parsed["value"].as_array() {
-                Some(items) => self.context.items_with_urls(items, &BOCHA),
-                None => self.value(parsed),
-            }
-        }))
-    }
+pub fn trimmed(text: &str) -> &str {
+    text.trim_start_matches('\u{FEFF}').trim()
 }

@@ -16,7 +16,7 @@ mod tests;
 mod view;
 
 pub use offsets::Offsets;
-pub use parts::domain_name;
+pub use parts::{domain_name, is_usable};
 pub use rules::Rules;
 pub use table::{PageKind, Settings};
 pub use view::Link;

@@ -59,6 +59,11 @@ pub fn with_scheme(given: &str) -> Option<Cow<'_, str>> {
     is_host.then(|| format!("https://{bare}").into())
 }
 
+/// Whether a result with this URL could be returned.
+pub fn is_usable(given: &str) -> bool {
+    with_scheme(given).is_some_and(|url| Parts::new(&url).is_some())
+}
+
 /// The text after `http://` or `https://`, and whether it was the latter.
 fn after_scheme(text: &str) -> Option<(&str, bool)> {
     if let Some(rest) = text.strip_prefix("https://") {

@@ -1,0 +1,250 @@
+//! The general reader: finds the list of results in JSON of unknown shape by its items' links and
+//! titles. It notes on the way whatever speaks for or against an empty answer.
+
+use serde_json::Value;
+
+use super::{
+    context::Context,
+    errors,
+    fields::{Field, Fields, is_absolute},
+    item::Origin,
+    json::{entries, folded},
+    outcome::{ReadError, Reading, failure},
+    vendors,
+};
+use crate::ground::{SearchResult, link, text};
+
+const MAX_DEPTH: usize = 10;
+
+// All names here are folded.
+/// What a list of web results is called when it stands beside other kinds.
+const WEB_LISTS: &str = "web webpages webresults organic organicresults";
+const RESULT_LISTS: &str = "results result searchresults searchresult items hits data value pages pageitems documents \
+    docs articles papers records entries matches list references sources children edges";
+/// Lists that are the answer only where there is no other, the likeliest first.
+const SIDE_LISTS: [&str; 8] = ["news", "stories", "citations", "discussion", "video", "shopping", "local", "places"];
+/// A key with one of these in it holds no results, whatever links it has.
+const NEVER_RESULTS: &str = "error warning notice action help upgrade billing pricing plans support documentation \
+    related suggest correction people pagination paging facet filter sitelinks breadcrumb menu navigation \
+    image thumbnail sponsor advert infobox knowledge answer queries intent mixed ranking usage param";
+const NEVER_RESULTS_EXACTLY: &str =
+    "ads ad topads bottomads links details request unresponsiveengines redirects normalized";
+
+fn is_among(name: &str, names: &str) -> bool {
+    names.split(' ').any(|listed| listed == name)
+}
+
+fn is_named_for_results(name: &str) -> bool {
+    is_among(name, WEB_LISTS) || is_among(name, RESULT_LISTS) || name == "news" || name.ends_with("results")
+}
+
+/// How well a list's place in the reply fits the results. Less is better.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Fit {
+    Web,
+    Results,
+    Unnamed,
+    Side(usize),
+    BareUrls,
+}
+
+impl Fit {
+    fn of(path: &[String]) -> Self {
+        if let Some(kind) = SIDE_LISTS.iter().position(|side| path.iter().any(|name| name.contains(side))) {
+            Self::Side(kind)
+        } else if path.iter().any(|name| is_among(name, WEB_LISTS)) {
+            Self::Web
+        } else if path.last().is_some_and(|name| is_among(name, RESULT_LISTS)) {
+            Self::Results
+        } else {
+            Self::Unnamed
+        }
+    }
+}
+
+struct Candidate {
+    /// The keys that lead to the list. Lists at one path, as in a batch of queries, are joined.
+    path: String,
+    fit: Fit,
+    results: Vec<SearchResult>,
+}
+
+/// What a walk through a reply found.
+#[derive(Default)]
+pub struct Survey {
+    candidates: Vec<Candidate>,
+    /// A list that is named for results and has no items.
+    pub has_empty_list: bool,
+    /// The first reason not to take the reply for an empty one.
+    pub doubt: Option<String>,
+}
+
+impl Survey {
+    pub fn of(body: &Value, context: Context) -> Result<Self, ReadError> {
+        let mut walk = Walk { context, path: Vec::new(), survey: Self::default() };
+        walk.value(body, 0)?;
+        Ok(walk.survey)
+    }
+
+    pub fn of_list(items: &[Value], context: Context) -> Result<Self, ReadError> {
+        let mut walk = Walk { context, path: Vec::new(), survey: Self::default() };
+        walk.array(items, 0)?;
+        Ok(walk.survey)
+    }
+
+    pub fn has_named_list(&self) -> bool {
+        self.candidates.iter().any(|list| list.fit <= Fit::Results)
+    }
+
+    /// The list that fits best, a failure if two fit equally, or `None` if there is none.
+    pub fn take_results(&mut self) -> Option<Reading> {
+        let best_fit = self.candidates.iter().map(|list| list.fit).min()?;
+        // Beside an empty list of results, a list of unknown purpose is more likely help or advertising.
+        if self.has_empty_list && matches!(best_fit, Fit::Unnamed | Fit::BareUrls) {
+            return Some(failure("the reply is ambiguous: its list of results is empty, and another list has links"));
+        }
+        let mut lists = std::mem::take(&mut self.candidates).into_iter().filter(|list| list.fit == best_fit);
+        let mut chosen = lists.next()?;
+        for other in lists {
+            if other.path == chosen.path {
+                chosen.results.extend(other.results);
+            } else if !other
+                .results
+                .iter()
+                .map(|result| &result.url)
+                .eq(chosen.results.iter().map(|result| &result.url))
+            {
+                let (one, other) = (chosen.path, other.path);
+                return Some(failure(&format!("the reply is ambiguous: both {one} and {other} look like its results")));
+            }
+        }
+        Some(Ok(chosen.results))
+    }
+}
+
+struct Walk<'a> {
+    context: Context<'a>,
+    /// The folded keys from the top of the reply to here, cut short.
+    path: Vec<String>,
+    survey: Survey,
+}
+
+impl Walk<'_> {
+    fn value(&mut self, value: &Value, depth: usize) -> Result<(), ReadError> {
+        match value {
+            Value::Object(_) | Value::Array(_) if depth > MAX_DEPTH => {
+                self.note_doubt("the reply is nested too deeply".into())
+            }
+            Value::Object(_) => self.object(value, depth)?,
+            Value::Array(items) => self.array(items, depth)?,
+            _ => {
+                if let Some(inner) = self.embedded_json(value)? {
+                    self.value(&inner, depth + 1)?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn object(&mut self, object: &Value, depth: usize) -> Result<(), ReadError> {
+        // An error's links are never results, however much they look like them.
+        let is_envelope = self.path.last().is_some_and(|name| is_among(name, "response body data result"));
+        if let Some(cause) = if is_envelope { errors::reported(object) } else { errors::stated(object) } {
+            self.survey.doubt = Some(cause);
+            return Ok(());
+        }
+        if let Some(cause) = errors::doubt(object) {
+            self.note_doubt(cause);
+        }
+        for (key, value) in entries(object) {
+            let name = folded(text::first_bytes(key, 64));
+            if !is_among(&name, NEVER_RESULTS_EXACTLY) && !NEVER_RESULTS.split(' ').any(|part| name.contains(part)) {
+                self.path.push(name);
+                self.value(value, depth + 1)?;
+                self.path.pop();
+            }
+        }
+        Ok(())
+    }
+
+    fn array(&mut self, items: &[Value], depth: usize) -> Result<(), ReadError> {
+        let name = self.path.last().map_or("", String::as_str);
+        let (is_named, may_be_bare) = (is_named_for_results(name), is_among(name, "citations urls"));
+        if items.is_empty() {
+            self.survey.has_empty_list |= is_named;
+            return Ok(());
+        }
+        if items.iter().all(|item| item.as_str().is_some_and(is_absolute)) {
+            if is_named || may_be_bare {
+                return self.add(Fit::BareUrls, &items.iter().collect::<Vec<_>>());
+            }
+            self.note_unread_list();
+            return Ok(());
+        }
+        // Some engines send each item as JSON inside a string.
+        let mut parsed = Vec::new();
+        for item in items {
+            parsed.extend(self.embedded_json(item)?);
+            self.context.limits.results_per_engine().check(parsed.len())?;
+        }
+        let objects: Vec<_> = items.iter().chain(&parsed).filter(|item| item.is_object() || item.is_array()).collect();
+        let results: Vec<_> = objects.iter().copied().filter(|item| is_result(item, is_named)).collect();
+        if !results.is_empty() && 2 * results.len() >= objects.len() {
+            return self.add(Fit::of(&self.path), &results);
+        }
+        for object in &objects {
+            self.value(object, depth + 1)?;
+        }
+        // A list that only wraps an empty list of results, as a batch of one query does, is understood.
+        let holds_empty_list = |item: &&Value| {
+            entries(item)
+                .any(|(key, value)| value.as_array().is_some_and(Vec::is_empty) && is_named_for_results(&folded(key)))
+        };
+        if !objects.iter().all(holds_empty_list) || is_named && objects.is_empty() {
+            self.note_unread_list();
+        }
+        Ok(())
+    }
+
+    fn embedded_json(&self, value: &Value) -> Result<Option<Value>, ReadError> {
+        let Some(text) = value.as_str().map(str::trim).filter(|text| text.starts_with(['{', '['])) else {
+            return Ok(None);
+        };
+        match self.context.parse_json(text) {
+            Ok(inner) => Ok(Some(inner)),
+            Err(ReadError::Failure(_)) => Ok(None),
+            Err(refusal) => Err(refusal),
+        }
+    }
+
+    fn add(&mut self, fit: Fit, items: &[&Value]) -> Result<(), ReadError> {
+        let results = self.context.items(items.iter().copied(), Origin::unknown_reply())?;
+        self.survey.candidates.push(Candidate { path: self.pointer(), fit, results });
+        Ok(())
+    }
+
+    fn pointer(&self) -> String {
+        format!("/{}", self.path.join("/"))
+    }
+
+    fn note_unread_list(&mut self) {
+        if self.survey.doubt.is_none() {
+            let at = text::excerpt(&self.pointer());
+            self.note_doubt(format!("the reply has an unknown shape: no usable links and titles in the list at {at}"));
+        }
+    }
+
+    fn note_doubt(&mut self, cause: String) {
+        self.survey.doubt.get_or_insert(cause);
+    }
+}
+
+/// In a list that is named for results a link is enough. Elsewhere it takes some text as well.
+fn is_result(item: &Value, is_in_named_list: bool) -> bool {
+    let fields = Fields::of(item);
+    let has_link = fields.url().is_some_and(link::is_usable) || vendors::page(item).is_some();
+    // A batch's entry may carry the address of its own request, and the results below that.
+    let is_described = fields.has(Field::Title) || fields.has(Field::Snippet) || fields.text(Field::Body).is_some();
+    let holds_more = entries(item).any(|(_, value)| value.is_object() || value[0].is_object());
+    has_link && (is_described || fields.has(Field::Content) || is_in_named_list && !holds_more)
+}

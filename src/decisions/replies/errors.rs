@@ -1,0 +1,119 @@
+//! Finds the failure that a JSON body reports, whatever HTTP status it came with.
+
+use serde_json::Value;
+
+use super::{
+    json::{entries, field, folded, is_set, scalar},
+    wording::{says_empty, says_success},
+};
+
+// All names here are folded.
+const CODES: [&str; 10] =
+    ["errcode", "errorcode", "errno", "errorid", "code", "statuscode", "retcode", "resultcode", "ret", "tag"];
+const MESSAGES: [&str; 7] = ["message", "msg", "statusmessage", "statusmsg", "reason", "info", "note"];
+const FAILED_STATES: [&str; 9] =
+    ["error", "fail", "failed", "failure", "timeout", "blocked", "denied", "cancelled", "ratelimited"];
+const UNFINISHED_STATES: [&str; 7] =
+    ["pending", "processing", "queued", "running", "inprogress", "incomplete", "partial"];
+
+fn is_error_key(name: &str) -> bool {
+    name.starts_with("error")
+        || name.ends_with("error")
+        || ["err", "errmsg", "errcode", "errno", "exception", "fault", "failure", "failurereason"].contains(&name)
+}
+
+fn is_success_code(code: &str) -> bool {
+    // Some vendors write HTTP's 200 with two more digits.
+    matches!(code.parse::<u32>(), Ok(0 | 200..=299 | 20_000)) || says_success(code)
+}
+
+/// What stands under a key such as `error` or `errorDetail`, unless it says that there is none.
+/// A text counts before a number, since it explains more.
+fn error_value(body: &Value) -> Option<&Value> {
+    let is_harmless = |value: &Value| scalar(value).is_some_and(|text| is_success_code(&text) || says_empty(&text));
+    let errors =
+        entries(body).filter(|(key, value)| is_set(value) && is_error_key(&folded(key)) && !is_harmless(value));
+    errors.map(|(_, value)| value).max_by_key(|value| value.as_str().map_or(usize::from(!value.is_number()), str::len))
+}
+
+/// The words of an error, which may be a text, an object or a list of either.
+fn describe(error: &Value) -> Option<String> {
+    let error = error.get(0).unwrap_or(error);
+    match error {
+        Value::Bool(_) | Value::Number(_) | Value::Null => None,
+        Value::String(text) => Some(text.clone()),
+        _ => {
+            let text = ["detail", "error"].iter().chain(&MESSAGES).find_map(|name| field(error, name).as_str());
+            Some(text.map_or_else(|| error.to_string(), str::to_owned))
+        }
+    }
+}
+
+pub fn message(body: &Value) -> Option<&str> {
+    MESSAGES.iter().find_map(|name| field(body, name).as_str().filter(|text| !text.is_empty()))
+}
+
+fn failure_code(body: &Value) -> Option<String> {
+    let code = CODES.iter().map(|name| field(body, name)).find(|code| is_set(code)).and_then(scalar);
+    code.filter(|code| !is_success_code(code))
+}
+
+fn state(body: &Value) -> String {
+    let status = ["status", "state"].iter().map(|name| field(body, name)).find(|status| !status.is_null());
+    status.and_then(scalar).map(|status| folded(&status)).unwrap_or_default()
+}
+
+/// A failure that an object states outright. This can be asked of any object within a reply.
+pub fn stated(body: &Value) -> Option<String> {
+    let (error, state) = (error_value(body), state(body));
+    let is_flagged = error.is_some()
+        || ["success", "ok"].iter().any(|name| field(body, name) == false)
+        || FAILED_STATES.contains(&state.as_str())
+        || matches!(state.parse::<u32>(), Ok(400..600))
+        || body["type"].as_str().is_some_and(|kind| kind.ends_with("error"));
+    if !is_flagged {
+        return None;
+    }
+    let cause =
+        error.and_then(describe).or_else(|| message(body).map(str::to_owned)).or_else(|| describe(&body["detail"]));
+    Some(with_code(cause, error.and_then(failure_code).or_else(|| failure_code(body))))
+}
+
+/// A failure that a whole reply reports. At its top, `code` and `detail` can mean nothing else.
+pub fn reported(body: &Value) -> Option<String> {
+    if let Some(cause) = stated(body) {
+        return Some(cause);
+    }
+    let message = message(body);
+    // Some vendors' code for success is 1 or 10000, and only the message tells.
+    let code = failure_code(body).filter(|_| !message.is_some_and(says_success));
+    if code.is_none() && !is_set(&body["detail"]) && !is_set(&body["documentation_url"]) {
+        return None;
+    }
+    Some(with_code(message.map(str::to_owned).or_else(|| describe(&body["detail"])), code))
+}
+
+/// A reason to distrust an empty list, which would not matter beside results.
+pub fn doubt(body: &Value) -> Option<String> {
+    let state = state(body);
+    if UNFINISHED_STATES.contains(&state.as_str()) {
+        return Some(format!("the search is not finished: {state}"));
+    }
+    if ["incompleteresults", "timedout"].iter().any(|name| field(body, name) == true) {
+        return Some("the search timed out before it found anything".into());
+    }
+    if is_set(&body["unresponsive_engines"]) {
+        return Some(body["unresponsive_engines"].to_string());
+    }
+    let totals = ["total", "totalcount", "totalresults", "totalhits", "nbhits"].map(|name| field(body, name));
+    let total = totals.into_iter().filter_map(scalar).find(|total| total.parse::<u64>().is_ok_and(|total| total > 0));
+    total.map(|total| format!("the reply counts {total} results and holds none"))
+}
+
+fn with_code(cause: Option<String>, code: Option<String>) -> String {
+    match (cause, code) {
+        (Some(cause), Some(code)) if cause != code => format!("{cause} ({code})"),
+        (None, Some(code)) => format!("error {code}"),
+        (cause, _) => cause.unwrap_or_default(),
+    }
+}
