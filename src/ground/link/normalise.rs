@@ -161,8 +161,6 @@ pub fn route(fragment: Option<&str>, seen: &mut Spelling) -> String {
 }
 
 fn is_route(fragment: &str) -> bool {
-    const NUMBERED_PLACES: [&str; 4] = ["page", "t", "zoom", "comment"];
-    const TRACKERS: [&str; 3] = ["xtor", "ref", "Echobox"];
     /// A run of letters in both cases and digits, this long, is a document's id.
     const ID_CHARS: usize = 16;
     let is_id = |run: &str| {
@@ -171,19 +169,71 @@ fn is_route(fragment: &str) -> bool {
                 .iter()
                 .all(|kind| run.as_bytes().iter().any(kind))
     };
-    match fragment.split_once('=') {
-        Some((name, _)) if name.starts_with("utm_") => false,
-        Some((name, value)) if !value.contains(['/', '&']) => {
-            !(TRACKERS.contains(&name)
-                || NUMBERED_PLACES.contains(&name) && value.starts_with(|c: char| c.is_ascii_digit()))
-        }
-        Some(_) => true,
-        None => {
-            fragment.len() > 1 && fragment.starts_with(['!', '@'])
-                || fragment.contains('/')
-                || fragment.split(|c: char| !c.is_ascii_alphanumeric()).any(is_id)
-        }
+    let fragment = fragment.trim_start_matches('#');
+    if fragment.contains('=') {
+        let mut pairs =
+            fragment.trim_start_matches('?').split('&').map(|pair| pair.split_once('=').unwrap_or((pair, "")));
+        return !fragment.starts_with("utm_") && !pairs.all(|(name, value)| is_tracker(name) || is_place(name, value));
     }
+    if fragment.len() > 1 && fragment.starts_with(['!', '@']) || fragment.contains('/') {
+        return true;
+    }
+    !is_share_token(fragment) && fragment.split(|c: char| !c.is_ascii_alphanumeric()).any(is_id)
+}
+
+/// Whether a name in a fragment says how a reader came.
+fn is_tracker(name: &str) -> bool {
+    const PREFIXES: [&str; 12] =
+        ["utm_", "mtm_", "pk_", "at_", "ns_", "wt_", "wt.", "amp_", "mc_", "itm_", "hsa_", "_ga"];
+    const NAMES: [&str; 22] = [
+        "xtor",
+        "xts",
+        "ref",
+        "referrer",
+        "referer",
+        "echobox",
+        "partnerid",
+        "partner_id",
+        "affiliate",
+        "affid",
+        "cmpid",
+        "campaign",
+        "ncid",
+        "ocid",
+        "gclid",
+        "fbclid",
+        "aoh",
+        "ampshare",
+        "csi",
+        "_gl",
+        "intcmp",
+        "_",
+    ];
+    let name = name.to_ascii_lowercase();
+    NAMES.contains(&name.as_str()) || PREFIXES.iter().any(|prefix| name.starts_with(prefix))
+}
+
+/// Whether a pair in a fragment picks a place on the page, or how it is shown.
+fn is_place(name: &str, value: &str) -> bool {
+    match name {
+        "page" | "t" | "zoom" | "comment" | "gsc.tab" | "toolbar" => {
+            value.starts_with(|c: char| c.is_ascii_digit()) && !value.contains('/')
+        }
+        "heading" => value.starts_with("h."),
+        "bookmark" => value.starts_with("id."),
+        "view" => value.starts_with("Fit"),
+        "nameddest" | "scrollTo" => true,
+        _ => false,
+    }
+}
+
+/// Share buttons and copy trackers add a random token, which could pass for a document's id.
+fn is_share_token(fragment: &str) -> bool {
+    let has_channel = fragment.rsplit_once('.').is_some_and(|(_, channel)| {
+        channel.len() == 2 && channel.bytes().all(|byte| byte.is_ascii_digit())
+            || ["twitter", "facebook", "linkedin"].contains(&channel)
+    });
+    has_channel || [".", "ixzz", "axzz", "sthash."].iter().any(|start| fragment.starts_with(start))
 }
 
 /// Decodes every escape but those of `reserved` bytes and of bytes that are not UTF-8.

@@ -45,7 +45,7 @@ impl<'a> Param<'a> {
 pub fn with_scheme(given: &str) -> Option<Cow<'_, str>> {
     let text = given.trim();
     if after_scheme(text).is_some() {
-        return Some(text.into());
+        return Some(with_plain_ampersands(text));
     }
     let bare = text.strip_prefix("//").unwrap_or(text);
     let authority = bare.split(['/', '?', '#']).next()?;
@@ -56,7 +56,25 @@ pub fn with_scheme(given: &str) -> Option<Cow<'_, str>> {
     let has_known_suffix = psl::suffix(name.as_bytes()).is_some_and(|suffix| suffix.is_known());
     let is_host = name.contains('.')
         && (has_known_suffix || bare.len() > host.len() && bare[host.len()..].starts_with(['/', ':']));
-    is_host.then(|| format!("https://{bare}").into())
+    is_host.then(|| format!("https://{}", with_plain_ampersands(bare)).into())
+}
+
+/// Feeds write `&` as `&#038;`, whose `#` would turn the rest of a query into a fragment.
+pub fn with_plain_ampersands(url: &str) -> Cow<'_, str> {
+    const ESCAPES: [&str; 3] = ["#038;", "#38;", "#x26;"];
+    if memchr::memchr(b';', url.as_bytes()).is_none() {
+        return url.into();
+    }
+    let mut pieces = url.split('&');
+    let mut plain = pieces.next().unwrap_or_default().to_owned();
+    for mut piece in pieces {
+        while let Some(rest) = ESCAPES.iter().find_map(|escape| piece.strip_prefix(escape)) {
+            piece = rest;
+        }
+        plain.push('&');
+        plain.push_str(piece);
+    }
+    plain.into()
 }
 
 /// Whether a result with this URL could be returned.

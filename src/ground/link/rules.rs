@@ -4,7 +4,7 @@ use foldhash::{HashMap, HashSet};
 
 use super::{
     normalise,
-    parts::{Param, Parts},
+    parts::{Param, Parts, with_plain_ampersands},
     pattern::{Pattern, passes},
     spelling::Spelling,
     table::{Alias, BUILT_IN, BuiltInName, HostPattern, Kind, Name, PageKind, Settings, Site, Tracker, Wrapper},
@@ -150,7 +150,10 @@ impl Rules {
             passes(&parts.path, wrapper.path.as_ref(), None).then_some(())?;
             let captures = wrapper.path.as_ref().and_then(|path| path.0.captures(parts.path.as_bytes()));
             let values = Values { host: &host, captures, params: &parts.params() };
-            let mut targets = wrapper.targets.iter().filter_map(|target| Some(target.fill(&values)?.trim().to_owned()));
+            let mut targets = wrapper
+                .targets
+                .iter()
+                .filter_map(|target| Some(with_plain_ampersands(target.fill(&values)?.trim()).trim().to_owned()));
             Some((*id, targets.find(|target| Parts::new(target).is_some())?))
         })
     }

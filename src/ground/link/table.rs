@@ -102,6 +102,10 @@ pub enum PageKind {
     Named,
     /// A thread, listing or reference entry: it may quote an article, but is never its copy.
     NotArticle,
+    /// An article or a paper, although its address looks like that of a thread or a listing.
+    Article,
+    /// A site that mostly carries others' work, so another copy's link is shown before its own.
+    Republisher,
     /// Many publishers on one host, who repost each other.
     Platform,
     /// It leads to another site's page, and does not say which.

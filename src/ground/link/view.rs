@@ -18,6 +18,7 @@ pub struct Link<'a> {
 /// What speaks against showing a link, the worst first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Drawbacks {
+    is_mirror: bool,
     is_not_https: bool,
     is_for_phones: bool,
     has_fragment: bool,
@@ -91,10 +92,25 @@ impl<'a> Link<'a> {
     pub fn drawbacks(self) -> Drawbacks {
         let spelling = self.offsets.applied.spelling;
         Drawbacks {
+            is_mirror: self.is_mirror(),
             is_not_https: spelling.contains(Spelling::SCHEME),
-            is_for_phones: spelling.intersects(Spelling::AMP | Spelling::MOBILE_HOST),
+            is_for_phones: self.is_for_phones(),
             has_fragment: spelling.contains(Spelling::FRAGMENT),
         }
+    }
+
+    /// Whether this is another site's view of an arXiv paper or a Wikipedia article.
+    fn is_mirror(self) -> bool {
+        let home = self.identity().split('/').next().unwrap_or_default();
+        self.has_site_id()
+            && ["arxiv.org", "wikipedia.org"].iter().any(|site| home.ends_with(site) && self.domain() != *site)
+    }
+
+    pub fn is_for_phones(self) -> bool {
+        /// These hosts are joined to their site by a rule of its own, and not by their spelling.
+        const PHONE_HOSTS: [&str; 6] = ["mbasic.", "touch.", "mobile.twitter.", "i.reddit.", "wapbaike.", "weibo.cn"];
+        self.offsets.applied.spelling.intersects(Spelling::AMP | Spelling::MOBILE_HOST)
+            || PHONE_HOSTS.iter().any(|start| self.host().starts_with(start))
     }
 
     /// The name of the rule that best explains why `other`, spelt otherwise, is this page.
