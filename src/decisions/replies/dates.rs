@@ -55,7 +55,7 @@ pub fn of_value(value: &Value, now: Timestamp) -> Option<Timestamp> {
         Value::String(text) => parse(text, now).or_else(|| of_unix_time(text.parse().ok()?)),
         Value::Number(number) => of_unix_time(number.as_f64()? as i64),
         // Brave gives one date in several spellings.
-        Value::Array(spellings) => spellings.iter().find_map(|text| parse(text.as_str()?, now)),
+        Value::Array(spellings) => spellings.iter().take(3).find_map(|text| parse(text.as_str()?, now)),
         // Crossref gives the year, the month and the day.
         _ => {
             let parts = &value["date-parts"][0];

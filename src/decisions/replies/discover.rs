@@ -8,7 +8,7 @@ use super::{
     errors,
     fields::{Field, Fields, is_absolute},
     item::Origin,
-    json::{entries, folded},
+    json::{elements, entries, folded},
     outcome::{ReadError, Reading, failure},
     vendors,
 };
@@ -137,11 +137,12 @@ impl Walk<'_> {
             }
             Value::Object(_) => self.object(value, depth)?,
             Value::Array(items) => self.array(items, depth)?,
-            _ => {
-                if let Some(inner) = self.embedded_json(value)? {
+            Value::String(text) if is_json(text) => {
+                if let Some(inner) = self.embedded_json(text)? {
                     self.value(&inner, depth + 1)?;
                 }
             }
+            _ => {}
         }
         Ok(())
     }
@@ -181,13 +182,11 @@ impl Walk<'_> {
             self.note_unread_list();
             return Ok(());
         }
-        // Some engines send each item as JSON inside a string.
-        let mut parsed = Vec::new();
-        for item in items {
-            parsed.extend(self.embedded_json(item)?);
-            self.context.limits.results_per_engine().check(parsed.len())?;
-        }
-        let objects: Vec<_> = items.iter().chain(&parsed).filter(|item| item.is_object() || item.is_array()).collect();
+        // Some engines send each item as JSON inside a string. Parsed as one list, they share one limit.
+        let texts: Vec<_> = items.iter().filter_map(Value::as_str).filter(|text| is_json(text)).collect();
+        let parsed = if texts.is_empty() { None } else { self.embedded_json(&format!("[{}]", texts.join(",")))? };
+        let parsed = parsed.as_ref().map_or(&[][..], elements);
+        let objects: Vec<_> = items.iter().chain(parsed).filter(|item| item.is_object() || item.is_array()).collect();
         let results: Vec<_> = objects.iter().copied().filter(|item| is_result(item, is_named)).collect();
         if !results.is_empty() && 2 * results.len() >= objects.len() {
             return self.add(Fit::of(&self.path), &results);
@@ -206,13 +205,13 @@ impl Walk<'_> {
         Ok(())
     }
 
-    fn embedded_json(&self, value: &Value) -> Result<Option<Value>, ReadError> {
-        let Some(text) = value.as_str().map(str::trim).filter(|text| text.starts_with(['{', '['])) else {
-            return Ok(None);
-        };
+    fn embedded_json(&mut self, text: &str) -> Result<Option<Value>, ReadError> {
         match self.context.parse_json(text) {
             Ok(inner) => Ok(Some(inner)),
-            Err(ReadError::Failure(_)) => Ok(None),
+            Err(ReadError::Failure(cause)) => {
+                self.note_doubt(cause);
+                Ok(None)
+            }
             Err(refusal) => Err(refusal),
         }
     }
@@ -237,6 +236,10 @@ impl Walk<'_> {
     fn note_doubt(&mut self, cause: String) {
         self.survey.doubt.get_or_insert(cause);
     }
+}
+
+fn is_json(text: &str) -> bool {
+    text.trim_start_matches(['[', ' ', '\n']).starts_with('{') || text == "[]"
 }
 
 /// In a list that is named for results a link is enough. Elsewhere it takes some text as well.

@@ -67,7 +67,7 @@ impl Context<'_> {
     fn callers_item(self, item: &Value) -> SearchResult {
         let text = |key| json::text(&item[key]).unwrap_or_default();
         let mut result = SearchResult {
-            url: text("url"),
+            url: vendors::page(item).unwrap_or_else(|| text("url")),
             title: text("title"),
             snippet: text("snippet"),
             content: text("content"),

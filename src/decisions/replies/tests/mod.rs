@@ -1,3 +1,6 @@
+mod general;
+mod vendors;
+
 use serde_json::{Value, json};
 
 use super::{outcome::Reading, reader::trimmed, *};
@@ -11,6 +14,21 @@ fn read_as(engine: &str, raw: &str) -> Reading {
 
 fn read(raw: impl ToString) -> Reading {
     read_as("any", &raw.to_string())
+}
+
+/// Each result as "url title: snippet", or the cause of the failure.
+fn outcome(raw: impl ToString) -> Result<Vec<String>, String> {
+    match read(raw) {
+        Ok(results) => {
+            Ok(results.iter().map(|result| format!("{} {}: {}", result.url, result.title, result.snippet)).collect())
+        }
+        Err(ReadError::Failure(cause)) => Err(cause),
+        Err(refusal) => panic!("{refusal:?}"),
+    }
+}
+
+fn first_date(raw: impl ToString) -> Option<String> {
+    read(raw).unwrap()[0].published_at.map(|time| time.to_string()[..10].to_owned())
 }
 
 /// Replies that each hold one result: https://a.org/x, with the title T and the snippet S.
@@ -109,10 +127,10 @@ fn a_list_may_be_results_or_blocks_or_an_error() {
     for (list, expected) in [
         (json!(["a.org", "not a url"]), Some("a.org,not a url")),
         (json!([{ "title": "No link" }]), Some("")),
-        (json!([{ "uri": "https://a.org", "title": "A" }]), None),
-        (json!([{ "document": { "url": "https://a.org" } }]), None),
+        (json!([{ "uri": "https://a.org", "title": "A" }]), Some("https://a.org")),
+        (json!([{ "document": { "url": "https://a.org" } }]), Some("https://a.org")),
         (json!([[{ "url": "https://a.org" }]]), None),
-        (json!([{ "uri": "https://a.org" }, { "url": "b.org" }]), Some(",b.org")),
+        (json!([{ "u": "https://a.org" }, { "url": "b.org" }]), Some(",b.org")),
         (json!(["Summarizer key: k", block]), Some("a.org")),
         (json!([format!("Summarizer key: k{block}")]), Some("a.org")),
         (json!([{ "type": "text", "text": block }, { "type": "image", "data": "" }]), Some("a.org")),
@@ -213,6 +231,13 @@ fn dates_are_read_in_each_spelling_and_never_cost_a_result() {
         ("date", json!("03.02.2025"), Some("2025-02-03T00:00:00Z")),
         ("date", json!("13/02/2025"), Some("2025-02-13T00:00:00Z")),
         ("date", json!("02-13-2025"), Some("2025-02-13T00:00:00Z")),
+        ("date", json!("02/03/2025, 09:30 PM, +0100 UTC"), Some("2025-02-03T20:30:00Z")),
+        ("PublishTime", json!("1738540800000"), Some("2025-02-03T00:00:00Z")),
+        ("webPublicationDate", json!("2025/02/03 04:05:06"), Some("2025-02-03T04:05:06Z")),
+        ("issued", json!({ "date-parts": [[2025, 2, 3]] }), Some("2025-02-03T00:00:00Z")),
+        ("date", json!("an hour ago"), Some("2026-03-10T11:00:00Z")),
+        ("updated_at", json!("2025-02-03"), None),
+        ("last_crawled", json!("2025-02-03"), None),
         ("date", json!("02/03/2025"), None),
         ("date", json!("99999999 years ago"), None),
         ("date", json!({}), None),
@@ -234,7 +259,8 @@ fn a_reply_cut_anywhere_is_never_empty_and_cut_json_is_never_results() {
         for end in (0..whole.len()).filter(|&end| whole[..end].trim() != "Detailed Results:") {
             match read(&whole[..end]) {
                 Ok(results) => assert!(is_text && !results.is_empty(), "{:?} gave {results:?}", &whole[..end]),
-                Err(unread) => assert!(matches!(unread, ReadError::Failure(_))),
+                Err(ReadError::Failure(cause)) if !is_text && end > 8 => assert!(cause.contains("cut off"), "{cause}"),
+                Err(unread) => assert!(matches!(unread, ReadError::Failure(cause) if !cause.is_empty())),
             }
         }
     }
@@ -284,13 +310,32 @@ fn a_megabyte_of_any_one_construct_is_read_to_an_end() {
         "\"\\",
         "Search Time: 1\n",
         "&",
+        "<b ",
+        "[x](",
         " ",
     ];
     for (opening, piece) in ["", "Title: T\nURL: a.org\n", "## T\nhttps://a.org\n", "Found 1 search results:\n"]
         .into_iter()
         .flat_map(|opening| pieces.map(|piece| (opening, piece)))
     {
-        let results = read(opening.to_owned() + &piece.repeat((1 << 20) / piece.len())).unwrap_or_default();
-        assert!(results.len() <= 1, "{opening:?} then {piece:?}");
+        // A whole record may run on for a megabyte, but none of these pieces is one or means "no results".
+        match read(opening.to_owned() + &piece.repeat((1 << 20) / piece.len())) {
+            Ok(results) => {
+                assert!(results.len() == 1 && opening.contains(&results[0].url), "{opening:?} then {piece:?}")
+            }
+            Err(ReadError::Refused(_)) => {
+                assert!(opening.is_empty() && piece.starts_with(['[', '{']), "{opening:?} then {piece:?}")
+            }
+            // After a whole record, only the start of another can fail the reply.
+            Err(ReadError::Failure(cause)) if opening.contains("a.org") => {
+                assert!(
+                    cause.contains("cut off") && (piece.trim().is_empty() || piece.starts_with("Title:")),
+                    "{piece:?}: {cause}"
+                )
+            }
+            Err(ReadError::Failure(cause)) => {
+                assert!((1..=500).contains(&cause.chars().count()), "{opening:?} then {piece:?}")
+            }
+        }
     }
 }
