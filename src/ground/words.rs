@@ -21,7 +21,7 @@ pub fn weight(words: &[Word]) -> usize {
     words.iter().map(|word| usize::from(word.weight)).sum()
 }
 
-/// The words of a text, without its highlighting.
+/// The words of a text, without its highlighting and entities.
 pub fn words(text: &str) -> impl Iterator<Item = Word> {
     let mix = |hash: u64, c: char| (hash ^ u64::from(c)).wrapping_mul(0x0000_0100_0000_01B3);
     let mut chars = text.chars();
@@ -51,9 +51,21 @@ pub fn words(text: &str) -> impl Iterator<Item = Word> {
                 });
             } else if c == '<' {
                 chars = HIGHLIGHTS.iter().find_map(|tag| rest.strip_prefix(tag)).unwrap_or(chars.as_str()).chars();
+            } else if c == '&' {
+                chars = after_entity(chars.as_str()).chars();
             }
         }
     })
+}
+
+/// The text after an entity whose `&` has been read, or all of it if that was a plain ampersand.
+fn after_entity(text: &str) -> &str {
+    match first_bytes(text, 8).split_once(';') {
+        Some((name, _)) if name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'#') => {
+            &text[name.len() + 1..]
+        }
+        _ => text,
+    }
 }
 
 pub fn collected(text: &str) -> Vec<Word> {

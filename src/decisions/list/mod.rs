@@ -5,6 +5,7 @@
 
 mod slug_key;
 mod terms;
+mod text_keys;
 
 use std::{collections::BTreeMap, ops::Deref, sync::OnceLock};
 
@@ -41,7 +42,9 @@ pub struct Row {
     /// Pages that share one of these keys are compared for similarity, and no others are. The keys
     /// are the same in every process, so that they can be stored.
     pub slug_key: Option<u64>,
+    /// For a title with no headline, a key of the slug stands in.
     pub headline_keys: Option<[u64; 2]>,
+    pub text_keys: Option<[u64; 3]>,
     pub title_faults: TitleFaults,
 }
 
@@ -142,6 +145,10 @@ impl Row {
         let offsets = if given.url.len() <= limits.url_bytes { Offsets::read(&given.url, rules, text) } else { None };
         let link = offsets.as_ref().map(|offsets| Link::new(text, offsets));
         let slug_key = link.and_then(slug_key::of);
+        let headline_keys = match headline::keys(&given.title) {
+            None if !given.title.is_empty() => link.and_then(slug_key::on_domain).map(|key| [key; 2]),
+            keys => keys,
+        };
         let title_faults = TitleFaults::of(given.title.trim_ascii(), link);
         let mut append = |field: &str| {
             let start = text.len() as u32;
@@ -157,14 +164,20 @@ impl Row {
             link: offsets,
             published_at: given.published_at,
             slug_key,
-            headline_keys: headline::keys(&given.title),
+            headline_keys,
+            text_keys: text_keys::of(if given.snippet.len() >= given.content.len() {
+                &given.snippet
+            } else {
+                &given.content
+            }),
             title_faults,
             metadata: given.metadata,
         }
     }
 
     pub fn similarity_keys(&self) -> impl Iterator<Item = u64> {
-        self.slug_key.into_iter().chain(self.headline_keys.into_iter().flatten())
+        let of_text = self.text_keys.into_iter().flatten();
+        self.slug_key.into_iter().chain(self.headline_keys.into_iter().flatten()).chain(of_text)
     }
 }
 

@@ -78,6 +78,15 @@ impl<'a> Page<'a> {
         self.content_from.content()
     }
 
+    /// The result with the longer of the snippet and the content, and that text.
+    pub fn longest_text(&self) -> (Entry<'a>, &'a str) {
+        if self.snippet().len() >= self.content().len() {
+            (self.snippet_from, self.snippet())
+        } else {
+            (self.content_from, self.content())
+        }
+    }
+
     /// Takes in a page of another identity; `rescore` must follow. Its text only fills blanks,
     /// since what is shown should be what the link opens. Returns whether it filled any.
     pub fn absorb(&mut self, other: &mut Self, rule: &'static str) -> bool {

@@ -1,6 +1,9 @@
 //! Folds pages that differ in identity but are one page. Likeness is not transitive, so pages go
 //! best first, and each is compared with a bounded few of those already kept.
 
+mod addresses;
+mod original;
+mod overlap;
 mod repost;
 mod slug;
 #[cfg(test)]
@@ -19,7 +22,7 @@ const BUCKET: usize = 6;
 /// and measured against the closest few.
 const BARE_WINDOW: usize = 32;
 const BARE_MEASURED: usize = 3;
-/// A pass that fills in a title or snippet can bring out a likeness for the next.
+/// A pass that gives a page another title or snippet can bring out a likeness for the next.
 const MAX_PASSES: usize = 3;
 
 pub fn fold(pages: &mut Vec<Page>, criteria: &Criteria, rules: &Rules) {
@@ -28,17 +31,22 @@ pub fn fold(pages: &mut Vec<Page>, criteria: &Criteria, rules: &Rules) {
         if joins.is_empty() {
             return;
         }
-        let mut filled = false;
+        let mut has_new_text = false;
         for Join { kept, absorbed, rule } in joins {
             let (better, rest) = pages.split_at_mut(absorbed);
-            filled |= better[kept].absorb(&mut rest[0], rule);
+            let (kept, absorbed) = (&mut better[kept], &mut rest[0]);
+            if original::is_better_source(absorbed, kept, criteria, rules) {
+                std::mem::swap(kept, absorbed);
+                has_new_text = true;
+            }
+            has_new_text |= kept.absorb(absorbed, rule);
         }
         pages.retain(|page| !page.copies.is_empty());
         for page in pages.iter_mut() {
             page.rescore(criteria);
         }
         page::sort(pages);
-        if !filled {
+        if !has_new_text {
             return;
         }
     }
@@ -68,13 +76,15 @@ struct Join {
 struct Buckets(HashMap<u64, (u8, [u32; BUCKET])>);
 
 impl Buckets {
-    fn get(&self, key: Option<u64>) -> &[u32] {
-        key.and_then(|key| self.0.get(&key)).map_or(&[], |(len, pages)| &pages[..usize::from(*len)])
+    fn get(&self, key: u64) -> impl Iterator<Item = usize> {
+        let pages = self.0.get(&key).map_or(&[][..], |(len, pages)| &pages[..usize::from(*len)]);
+        pages.iter().map(|&page| page as usize)
     }
 
     fn add(&mut self, key: u64, page: usize) {
         let (len, pages) = self.0.entry(key).or_default();
-        if let Some(slot) = pages.get_mut(usize::from(*len)) {
+        let is_there = pages[..usize::from(*len)].last() == Some(&(page as u32));
+        if !is_there && let Some(slot) = pages.get_mut(usize::from(*len)) {
             *slot = page as u32;
             *len += 1;
         }
@@ -85,22 +95,29 @@ fn guarded(pages: &[Page], threshold: f64, rules: &Rules) -> Vec<Join> {
     let mut buckets = Buckets(HashMap::with_capacity(3 * pages.len()));
     let articles = Articles::new(pages, rules);
     let mut joins = Vec::new();
+    let mut compared = Vec::new();
     for (at, page) in pages.iter().enumerate() {
         let slug_key = page.lead.entry.row.slug_key;
+        let is_same_page = |&kept: &usize| slug::is_same_page(&pages[kept], page, threshold, rules);
+        if let Some(kept) = slug_key.and_then(|key| buckets.get(key).find(is_same_page)) {
+            joins.push(Join { kept, absorbed: at, rule: "similar-slug" });
+            continue;
+        }
         let headline_keys = page.title_from.row.headline_keys.into_iter().flatten();
-        let by_slug = buckets
-            .get(slug_key)
-            .iter()
-            .find(|&&kept| slug::is_same_page(&pages[kept as usize], page, threshold, rules));
-        let found = by_slug.map(|kept| (kept, "similar-slug")).or_else(|| {
-            let [by_start, by_end] = page.title_from.row.headline_keys?.map(|key| buckets.get(Some(key)));
-            let mut candidates = by_start.iter().chain(by_end.iter().filter(|kept| !by_start.contains(kept)));
-            let repost = candidates.find(|&&kept| articles.are_one(kept as usize, at));
-            repost.map(|kept| (kept, "repost"))
+        let article_keys = headline_keys.chain(page.longest_text().0.row.text_keys.into_iter().flatten());
+        compared.clear();
+        let original = article_keys.clone().flat_map(|key| buckets.get(key)).find(|&kept| {
+            let is_new = !compared.contains(&kept);
+            compared.push(kept);
+            is_new && articles.are_one(kept, at)
         });
-        match found {
-            Some((&kept, rule)) => joins.push(Join { kept: kept as usize, absorbed: at, rule }),
-            None => slug_key.into_iter().chain(headline_keys).for_each(|key| buckets.add(key, at)),
+        match original {
+            Some(kept) => joins.push(Join { kept, absorbed: at, rule: "repost" }),
+            None => {
+                for key in slug_key.into_iter().chain(article_keys) {
+                    buckets.add(key, at);
+                }
+            }
         }
     }
     joins

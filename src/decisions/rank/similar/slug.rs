@@ -32,6 +32,12 @@ fn stems(slug: &str) -> impl Iterator<Item = &[u8]> {
     slug_words(slug).filter(|word| !is_among(word, &ARTICLES)).map(words::stem)
 }
 
+/// Whether a directory's name is made of words, with capitals only at their starts.
+fn is_in_words(directory: &str) -> bool {
+    const SHORTEST_NAME: usize = 6;
+    directory.len() >= SHORTEST_NAME && slug_words(directory).all(|word| !word[1..].iter().any(u8::is_ascii_uppercase))
+}
+
 /// The guarded rule: alike slugs, with nothing to tell the pages apart.
 pub fn is_same_page(a: &Page, b: &Page, threshold: f64, rules: &Rules) -> bool {
     let links = [a.lead.link, b.lead.link];
@@ -55,9 +61,12 @@ pub fn is_same_page(a: &Page, b: &Page, threshold: f64, rules: &Rules) -> bool {
     let is_phrase = stems(slug_a).count() >= WORDS_IN_A_PHRASE
         && word_count == slug_words(slug_b).count()
         && slug_words(slug_a).zip(slug_words(slug_b)).take(word_count - 1).all(|(a, b)| a.eq_ignore_ascii_case(b))
-        && !slug_words(slug_a).take(1).any(|word| is_among(word, &OPERATIONS))
-        && !links.iter().any(|link| link.has_site_id() || link.is_kind(PageKind::Named, rules));
-    let titles_allow = if is_phrase {
+        && !slug_words(slug_a).take(1).any(|word| is_among(word, &OPERATIONS));
+    // A directory's capitals are a matter of style, unless they stand inside a word as an id's do.
+    let is_one_file = slug_a == slug_b
+        && parent_a.split('/').zip(parent_b.split('/')).all(|(a, b)| a == b || is_in_words(a) && is_in_words(b));
+    let is_exact_name = || links.iter().any(|link| link.has_site_id() || link.is_kind(PageKind::Named, rules));
+    let titles_allow = if (is_phrase || is_one_file) && !is_exact_name() {
         !words::clearly_differ(a.title(), b.title())
     } else {
         !a.title().is_empty() && a.title() == b.title()
