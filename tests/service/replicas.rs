@@ -11,6 +11,7 @@ use std::sync::{
     atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed},
 };
 
+use futures_util::future::try_join_all;
 use rig::{Proxy, Valkey, until_store_is};
 
 use crate::{access, support::*};
@@ -145,15 +146,13 @@ async fn each_replica_applies_its_own_rules_and_an_unreadable_entry_is_a_miss() 
 #[tokio::test]
 #[ignore = "needs valkey-server"]
 async fn one_entry_is_bounded_in_both_tiers_and_failures_leave_it_first() {
-    let store = Valkey::start().await;
-    let (a, b) = (store.replica(&[]).await, store.replica(&[]).await);
-    a.client().deliver("q", list("Exa", &["a.org"])).await;
-    for call in 0..5 {
-        a.client()
-            .aggregate(start("q", &[]), (0..64).map(|at| failure(&format!("e{call}x{at}"), "down")))
-            .await
-            .unwrap();
-    }
+    let (store, config) = (Valkey::start().await, patient());
+    let (a, b) = (store.replica(&config.variables()).await, store.replica(&config.variables()).await);
+    let client = a.client();
+    client.deliver("q", list("Exa", &["a.org"])).await;
+    // The calls run at once, so that even a slow machine is done before the first failures expire.
+    let failures = |call| (0..16).map(move |at| failure(&format!("e{call}x{at}"), "down"));
+    try_join_all((0..20).map(|call| client.aggregate(start("q", &[]), failures(call)))).await.unwrap();
     let fields: usize = redis::cmd("HLEN").arg(&store.entries()[0]).query(&mut store.connect().unwrap()).unwrap();
     assert_eq!(fields, 1 + 2 * 256);
     assert_eq!(states(&b.client().look_up("q").await.engines), "Exa cached 1");

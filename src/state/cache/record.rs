@@ -115,7 +115,7 @@ impl Body {
 }
 
 /// An engine has one slot for its list and one for its failure, so a failure replaces no list.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Slot<'a> {
     pub engine: &'a str,
     pub is_list: bool,

@@ -44,11 +44,11 @@ async fn only_the_first_page_scans_the_store_and_any_replica_can_give_the_next()
 async fn a_cancelled_listing_stops_scanning() {
     const PAGES: usize = 400;
     let (store, config) = (Valkey::start().await, patient());
-    let link = Link::to(&store).await;
-    let replica = link.replica(&config.variables()).await;
     let mut fill = redis::cmd("EVAL");
     fill.arg("for at = 1, 250 * ARGV[1] do redis.call('SET', 'other:' .. at, '') end").arg(0).arg(PAGES);
     fill.exec(&mut store.connect().unwrap()).unwrap();
+    let link = Link::to(&store).await;
+    let replica = link.replica(&config.variables()).await;
     link.state.bytes_per_second.store(2_000, Relaxed);
     let client = replica.client();
     for _ in 0..4 {

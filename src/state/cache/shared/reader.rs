@@ -5,7 +5,7 @@
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use tokio::{
     sync::{Semaphore, watch},
     time::Instant,
@@ -56,9 +56,7 @@ impl Reader {
         // The local tier alone will not do. It may have dropped a list since, to make room or on
         // word of a replacement that it has not fetched yet.
         let mut records = outcome.borrow().clone();
-        for record in self.local.read(key) {
-            add_if_newest(&mut records, record);
-        }
+        merge(&mut records, &self.local.read(key));
         let (cleared, now) = (self.local.cleared_at(key.tenant()), Instant::now());
         records.retain(|record| record.stamp > cleared && record.is_live(now));
         Some(records)
@@ -85,9 +83,7 @@ impl Reader {
         while let Some(outcome) = self.take_next(&key) {
             // What the last read fetched may have been too large for the local tier to keep.
             let mut held = std::mem::take(&mut fetched);
-            for record in self.local.read(&key) {
-                add_if_newest(&mut held, record);
-            }
+            merge(&mut held, &self.local.read(&key));
             if let Some(session) = self.store.session()
                 && let Some(records) = self.fetch(&session, &key, held).await
             {
@@ -122,18 +118,23 @@ impl Reader {
             entry = self.fetch_large(session, key, entry, &records, &mut arrivals).await?;
         }
 
-        let slots: Vec<_> = entry.slots.iter().filter_map(|slot| Some((wire::slot(&slot.name)?, slot.stamp))).collect();
+        // A write that is already held can outdate nothing more, and most reads find no other.
+        let held_records = records.clone();
+        let held: HashSet<_> = held_records.iter().map(|record| (record.slot(), record.stamp)).collect();
+        let writes = entry.slots.iter().filter_map(|slot| Some((wire::slot(&slot.name)?, slot.stamp)));
+        let new_writes: Vec<_> = writes.filter(|write| !held.contains(write)).collect();
         let cleared = self.local.cleared_at(tenant);
         let is_current = |record: &Arc<Record>| {
-            record.stamp > cleared && !slots.iter().any(|&(slot, stamp)| record.is_outdated_by(slot, stamp))
+            record.stamp > cleared && !new_writes.iter().any(|&(slot, stamp)| record.is_outdated_by(slot, stamp))
         };
         records.retain(is_current);
         for record in arrivals.into_iter().filter(is_current) {
-            self.local.put(key, &record);
-            add_if_newest(&mut records, record);
+            if add_if_newest(&mut records, &record) {
+                self.local.put(key, &record);
+            }
         }
         // This follows the puts, so that the local tier has the old list or the new, and never neither.
-        for &(slot, stamp) in &slots {
+        for &(slot, stamp) in &new_writes {
             self.local.outdate(key, slot, stamp);
         }
         Some(records)
@@ -182,9 +183,26 @@ fn decode(slots: &[StoredSlot], prepare: &Prepare) -> Records {
         .collect()
 }
 
-fn add_if_newest(records: &mut Records, record: Arc<Record>) {
-    if !records.iter().any(|known| known.is_same(&record) || record.is_outdated_by(known.slot(), known.stamp)) {
-        records.retain(|known| !known.is_outdated_by(record.slot(), record.stamp));
-        records.push(record);
+fn merge(records: &mut Records, others: &[Arc<Record>]) {
+    // The two are nearly always the same records, and this spares comparing each with each.
+    let known: HashSet<_> = records.iter().map(|record| (record.slot(), record.stamp)).collect();
+    let new: Records = others.iter().filter(|other| !known.contains(&(other.slot(), other.stamp))).cloned().collect();
+    if records.is_empty() {
+        *records = new;
+        return;
     }
+    for record in &new {
+        add_if_newest(records, record);
+    }
+}
+
+/// Returns whether the record was added.
+fn add_if_newest(records: &mut Records, record: &Arc<Record>) -> bool {
+    let is_newest =
+        !records.iter().any(|known| known.is_same(record) || record.is_outdated_by(known.slot(), known.stamp));
+    if is_newest {
+        records.retain(|known| !known.is_outdated_by(record.slot(), record.stamp));
+        records.push(Arc::clone(record));
+    }
+    is_newest
 }
