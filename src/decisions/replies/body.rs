@@ -12,7 +12,7 @@ use super::{
     format::{BUILT_IN, Format},
     item::Origin,
     json::{elements, entries},
-    outcome::{Reading, failure, has_usable_link},
+    outcome::{ReadError, Reading, failure, has_usable_link},
     wording::{says_empty, says_success},
 };
 use crate::ground::{SearchResult, text};
@@ -39,7 +39,8 @@ impl Context<'_> {
         if let Some((items, format)) = BUILT_IN.iter().find_map(|format| Some((format.items(body)?, format))) {
             is_known_empty = items.is_empty();
             let results = self.items(items, Origin::Reply(format))?;
-            if has_usable_link(&results) {
+            if has_usable_link(&results) && !errors::has_failed(body) {
+                let results = self.or_inner_list(results, || Survey::of(body, self))?;
                 return Ok(self.with_dates_of_sources(results, &body["sources"]));
             }
         }
@@ -83,14 +84,31 @@ impl Context<'_> {
     /// An array that is not a caller's own results, and not MCP's blocks.
     pub fn array(self, items: &[Value]) -> Reading {
         let results = self.items(items, Origin::BareList)?;
-        if items.is_empty() || has_usable_link(&results) {
+        if items.is_empty() {
             return Ok(results);
+        }
+        if has_usable_link(&results) {
+            return self.or_inner_list(results, || Survey::of_list(items, self));
         }
         let mut survey = Survey::of_list(items, self)?;
         survey.take_results().unwrap_or_else(|| match survey.doubt {
             None if survey.has_empty_list => Ok(Vec::new()),
             doubt => failure(&doubt.unwrap_or("the reply has an unknown shape: no item of its list has a URL".into())),
         })
+    }
+
+    /// A scraper's list is of the search pages that it fetched, untitled, with the results inside each.
+    fn or_inner_list(self, outer: Vec<SearchResult>, survey: impl FnOnce() -> Result<Survey, ReadError>) -> Reading {
+        let has_title = |results: &[SearchResult]| results.iter().any(|result| !result.title.is_empty());
+        if has_title(&outer) {
+            return Ok(outer);
+        }
+        let mut survey = survey()?;
+        let is_named = survey.has_named_list();
+        match survey.take_results() {
+            Some(Ok(inner)) if is_named && has_title(&inner) => Ok(inner),
+            _ => Ok(outer),
+        }
     }
 
     /// Brave's LLM context keeps each page's date in a table beside the list.

@@ -58,7 +58,7 @@ pub fn of_value(value: &Value, now: Timestamp) -> Option<Timestamp> {
         Value::Array(spellings) => spellings.iter().take(3).find_map(|text| parse(text.as_str()?, now)),
         // Crossref gives the year, the month and the day.
         _ => {
-            let parts = &value["date-parts"][0];
+            let parts = value.get("date-parts")?.get(0)?;
             parse(&format!("{}-{}-{}", parts[0], parts[1], parts[2]), now)
         }
     }

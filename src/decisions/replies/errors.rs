@@ -63,15 +63,19 @@ fn state(body: &Value) -> String {
     status.and_then(scalar).map(|status| folded(&status)).unwrap_or_default()
 }
 
-/// A failure that an object states outright. This can be asked of any object within a reply.
-pub fn stated(body: &Value) -> Option<String> {
-    let (error, state) = (error_value(body), state(body));
-    let is_flagged = error.is_some()
-        || ["success", "ok"].iter().any(|name| field(body, name) == false)
+/// Whether an object's status calls it a failure, and so not just a part of it.
+pub fn has_failed(body: &Value) -> bool {
+    let state = state(body);
+    ["success", "ok"].iter().any(|name| field(body, name) == false)
         || FAILED_STATES.contains(&state.as_str())
         || matches!(state.parse::<u32>(), Ok(400..600))
-        || body["type"].as_str().is_some_and(|kind| kind.ends_with("error"));
-    if !is_flagged {
+        || body["type"].as_str().is_some_and(|kind| kind.ends_with("error"))
+}
+
+/// A failure that an object states outright. This can be asked of any object within a reply.
+pub fn stated(body: &Value) -> Option<String> {
+    let error = error_value(body);
+    if error.is_none() && !has_failed(body) {
         return None;
     }
     let cause =

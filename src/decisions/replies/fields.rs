@@ -34,7 +34,7 @@ const NAMES: [(Field, &str); 9] = [
     (Field::Title, "fullname title name headline displayname heading subject 标题"),
     (
         Field::Snippet,
-        "highlights summary snippet snippets description excerpt excerpts abstract passage passages desc \
+        "highlights summary snippet description snippets excerpt excerpts abstract passage passages desc \
          citedtext extractiveanswers chunks teaser preview caption answer question 摘要 描述 简介",
     ),
     (Field::Body, "content body 内容"),
@@ -128,7 +128,9 @@ impl<'v> Fields<'v> {
                 fields.0.extend(result.0);
             }
         }
-        fields.0.sort_by_key(|found| (found.field, found.depth, found.place));
+        // The outer value wins, except that a `name` there is often an id beside an inner `title`.
+        let depth_of = |found: &Found| if found.field == Field::Title { 0 } else { found.depth };
+        fields.0.sort_by_key(|found| (found.field, depth_of(found), found.place, found.depth));
         fields
     }
 

@@ -139,7 +139,7 @@ impl Context<'_> {
         let named_content = first_text(&format.content, item);
         let mut body = fields.text(Field::Body).filter(|_| named_content.is_none());
         let snippet = first_text(&format.snippet, item).or_else(|| fields.text(Field::Snippet)).or_else(|| body.take());
-        let body = body.filter(|body| Some(body) != snippet.as_ref());
+        let body = body.or_else(|| json::text(&item["snippets"])).filter(|body| Some(body) != snippet.as_ref());
         let snippet = snippet.map(|text| markup_of(item, format.markup).remove(text));
         result.snippet = snippet.or_else(|| vendors::snippet(item)).unwrap_or_default();
         // A page's full text has no highlighting, so its tags stay unless the format names the field.

@@ -31,8 +31,12 @@ impl Context<'_> {
         let (first_line, rest) = text.split_once('\n').unwrap_or((&text, ""));
         if says_empty(&text) {
             Ok(Vec::new())
-        } else if first_line.starts_with("Title:") {
+        } else if first_line.starts_with("Title:") && has_header(&text) {
             self.labelled(&text)
+        } else if first_line.starts_with("Title:") {
+            self.listing(&text).unwrap_or_else(|| failure(CUT_OFF))
+        } else if let Some(records) = text.trim_matches(['[', ']']).strip_prefix("snippet: ") {
+            self.on_one_line(records)
         } else if first_line.starts_with("Answer:") || first_line == "Detailed Results:" {
             match text.split_once("Detailed Results:").map(|(_, records)| records.trim()) {
                 Some(records) if records.is_empty() || records.starts_with("Images:") => Ok(Vec::new()),
@@ -61,6 +65,28 @@ impl Context<'_> {
     pub(super) fn labelled_after_cards(self, text: &str) -> Option<Reading> {
         let (cards, _) = text.split_once("\n\nTitle:")?;
         text.contains("\nSite name:").then(|| self.layout(&text[cards.len() + 2..]))
+    }
+
+    /// LangChain's DuckDuckGo tool writes `snippet: …, title: …, link: …` for one result after another.
+    fn on_one_line(self, records: &str) -> Reading {
+        let read = |record: &str| {
+            let (rest, link_and_more) = record.rsplit_once(", link: ")?;
+            let (snippet, title) = rest.rsplit_once(", title: ")?;
+            let mut values = link_and_more.split(", ");
+            Some(SearchResult {
+                url: values.next()?.into(),
+                title: title.into(),
+                snippet: snippet.into(),
+                published_at: values.find_map(|value| dates::parse(value.strip_prefix("date: ")?, self.now)),
+                ..SearchResult::default()
+            })
+        };
+        let records = records.replace("], [snippet: ", ", snippet: ");
+        self.joined(
+            records
+                .split(", snippet: ")
+                .map(|record| read(record).map_or_else(|| failure(CUT_OFF), |result| Ok(vec![result]))),
+        )
     }
 
     fn markdown(self, text: &str) -> Reading {

@@ -49,23 +49,48 @@ fn labelled(line: &str) -> Option<(Field, &str)> {
     Some((field, value.trim_start_matches('*').trim()))
 }
 
+/// How the first line of an entry looks.
+#[derive(Clone, Copy, PartialEq)]
+enum Opening {
+    Number,
+    Link,
+    TitleLabel,
+}
+
+impl Opening {
+    fn of(line: &str) -> Option<Self> {
+        if numbered(line).is_some_and(|(number, _)| number == 1) {
+            Some(Self::Number)
+        } else if markdown_link(line).is_some() {
+            Some(Self::Link)
+        } else {
+            matches!(labelled(line), Some((Field::Title, _))).then_some(Self::TitleLabel)
+        }
+    }
+}
+
 impl Context<'_> {
     /// `None` if the text is no such list. An error's advice can be one too, so the list must stand
     /// alone or under a line that announces results.
     pub fn listing(self, text: &str) -> Option<Reading> {
         let mut heading = String::new();
         let mut entries: Vec<Vec<&str>> = Vec::new();
-        let mut is_bulleted = false;
+        let mut opening = None;
         for line in text.lines().map(str::trim).filter(|line| !line.trim_matches('-').is_empty()) {
-            let (number, rest) = numbered(line).filter(|_| !is_bulleted).unwrap_or((0, line));
-            is_bulleted |= entries.is_empty() && number == 0 && markdown_link(line).is_some();
-            if number == entries.len() + 1 || is_bulleted && markdown_link(line).is_some() {
-                entries.push(vec![rest]);
-            } else if let Some((count, entry)) = Some(entries.len()).zip(entries.last_mut()) {
+            let (number, rest) = numbered(line).unwrap_or((0, line));
+            // The first entry shows how each of them opens.
+            opening = opening.or_else(|| Opening::of(line));
+            let count = entries.len();
+            let opens_entry = match opening {
+                Some(Opening::Number) => number == count + 1,
+                Some(_) => Opening::of(line) == opening,
+                None => false,
+            };
+            match entries.last_mut() {
+                _ if opens_entry => entries.push(vec![rest]),
                 // Jina repeats the entry's number on each of its lines.
-                entry.push(if number == count { rest } else { line });
-            } else {
-                heading.push_str(line);
+                Some(entry) => entry.push(if number == count { rest } else { line }),
+                None => heading.push_str(line),
             }
         }
         if !heading.is_empty() && !is_heading(&heading) {

@@ -128,8 +128,10 @@ impl<'a> Reader<'a> {
         }
         // Exa's code context, Perplexity's structured content and Python's MCP servers hold text in place of a list.
         let code_context = object["requestId"].as_str().and(object["response"].as_str());
-        let sole_result = object["result"].as_str().filter(|_| entries(object).count() == 1);
-        match code_context.or(object["results"].as_str()).or(sole_result) {
+        let sole_text =
+            ["result", "output"].iter().find_map(|key| object[key].as_str()).filter(|_| entries(object).count() == 1);
+        let in_place_of_list = object["results"].as_str().or(sole_text).filter(|text| !trimmed(text).is_empty());
+        match code_context.or(in_place_of_list) {
             Some(text) if errors::reported(object).is_none() => self.text(text),
             _ => self.context.object(object),
         }
@@ -222,6 +224,9 @@ impl<'a> Reader<'a> {
     fn almost_json(self, text: &str) -> Option<Reading> {
         if text.trim_start_matches(['[', '{', ' ', '\n']).starts_with('\'') {
             return Some(self.json(&python::to_json(text)));
+        }
+        if text.starts_with("[snippet: ") {
+            return Some(self.context.layout(text));
         }
         // Bocha's AI search can put a card of JSON before its labelled results.
         let listing = || text.starts_with('[').then(|| self.context.listing(text))?;

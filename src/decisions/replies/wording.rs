@@ -40,8 +40,11 @@ pub fn says_empty(text: &str) -> bool {
             "[a-z ]+ hasn't returned any results|(未|没有)(找到|搜索到|检索到|搜到).{0,8}(结果|内容|网页|信息)|(暂?无|没有)(相关|搜索)*结果)"
         ))
     });
-    static CITES: LazyLock<Regex> =
-        LazyLock::new(|| pattern(r"https?://|www\.|[a-z]\.[a-z]{2,}/|\[[0-9]+\]|\n\s*([0-9]+\.|[-*]) |however|, but "));
+    static CITES: LazyLock<Regex> = LazyLock::new(|| {
+        pattern(
+            r"https?://|www\.|[a-z]\.([a-z]{2,}/|com|org|net|gov|edu)|\[[0-9]+\]|\n\s*([0-9]+\.|[-*]) |however|, but ",
+        )
+    });
     let words = own_words(text);
     text.trim().len() <= NOTICE_BYTES && EMPTY.is_match(&words) && !CITES.is_match(&words) && !sounds_like_failure(text)
 }
