@@ -18,6 +18,8 @@ fn main() -> Result<(), Box<dyn Error>> {
             .build_transport(false)
             .btree_map(".")
             .boxed(".search_aggregator.v1.Start.options")
+            .boxed(".search_aggregator.v1.SearchRequest.options")
+            .boxed(".search_aggregator.v1.MergedResult.score_parts")
     };
 
     // Tests, examples and benchmarks use the ordinary stubs, as any client would.

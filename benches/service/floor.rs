@@ -43,6 +43,18 @@ impl SearchAggregatorService for Floor {
         Err(not_measured())
     }
 
+    async fn search(&self, _: Request<pb::SearchRequest>) -> Reply<pb::SearchResponse> {
+        Err(not_measured())
+    }
+
+    async fn task_info(&self, _: Request<pb::TaskInfoRequest>) -> Reply<pb::TaskInfoResponse> {
+        Err(not_measured())
+    }
+
+    async fn engine_info(&self, _: Request<pb::EngineInfoRequest>) -> Reply<pb::EngineInfoResponse> {
+        Err(not_measured())
+    }
+
     async fn cache_info(&self, _: Request<pb::CacheInfoRequest>) -> Reply<pb::CacheInfoResponse> {
         Err(not_measured())
     }

@@ -33,12 +33,14 @@ pub struct Start {
     pub cache_scope: String,
     /// Neither read nor write the cache.
     pub no_cache: bool,
-    /// Caches these lists for 3 minutes (news), 10 (docs) or 30 (academic).
+    /// Caches these lists for 3 minutes (news), 10 (docs) or 30 (academic). For news, newer pages rise.
     pub freshness: Option<Freshness>,
     /// Caches these lists for this many seconds.
     pub ttl: Option<Seconds>,
     /// Cached lists older than this many seconds are not merged.
     pub max_age: Option<Seconds>,
+    /// A label of your own for one piece of research, unique to this conversation. Its queries share one numbering of sources, and no sentence is given twice.
+    pub task: String,
     #[serde(flatten)]
     pub options: Options,
 }
@@ -50,6 +52,22 @@ pub struct Batch {
     pub payload: Payload,
     /// The engine's next batch continues this list.
     pub more: bool,
+    /// If the batch is a failure, the engine rests for this long.
+    pub retry_after: Option<Seconds>,
+}
+
+impl Batch {
+    /// An engine's whole answer. In JSON, `retry_after` stands beside the error in it.
+    pub fn whole(engine: String, mut payload: Payload) -> Self {
+        let mut retry_after = None;
+        if let Payload::Json(Value::Object(reply)) = &mut payload
+            && let Some(given) = reply.remove("retry_after")
+        {
+            let seconds = given.as_f64().or_else(|| given.as_str()?.trim().parse().ok());
+            retry_after = seconds.and_then(|seconds| Seconds::deserialize(Value::from(seconds)).ok());
+        }
+        Self { engine, payload, more: false, retry_after }
+    }
 }
 
 #[derive(Debug)]
@@ -78,7 +96,7 @@ impl From<Value> for Payload {
 pub struct AggregateRequest {
     #[serde(flatten)]
     pub start: Start,
-    /// Engine name to its reply: the untouched text or object, or a list of {url, title, snippet} with the best first, or {"error": "why"}. Example: {"Exa": "Title: …\nURL: …", "Brave": [{"url": "https://…", "title": "…"}], "Metaso": {"error": "timeout"}}
+    /// Engine name to its reply: the untouched text or object, or a list of {url, title, snippet} with the best first, or {"error": "why"}, with "retry_after" in seconds if the engine gave one. Example: {"Exa": "Title: …\nURL: …", "Brave": [{"url": "https://…", "title": "…"}], "Metaso": {"error": "timeout"}}
     #[schemars(schema_with = "replies_by_engine")]
     pub engine_results: Object,
 }
@@ -95,7 +113,7 @@ impl AggregateRequest {
                     format!("{name} is given twice; a second list needs a variant's name, such as Brave:news");
                 return Err(Error::invalid("engine_results", problem));
             }
-            batches.push(Batch { engine, payload: reply.into(), more: false });
+            batches.push(Batch::whole(engine, reply.into()));
         }
         Ok((self.start, batches))
     }

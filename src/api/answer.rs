@@ -5,10 +5,11 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Serialize, Serializer};
 
-use super::values::{Seconds, plain_number, rfc_3339};
+use super::values::{Seconds, Time, plain_number};
 use crate::ground::{Engine, Text};
 
 #[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
 pub struct Answer {
     /// Best first.
     pub results: Vec<MergedResult>,
@@ -16,12 +17,39 @@ pub struct Answer {
     pub engines: Vec<EngineStatus>,
     /// With `explain`, each removed result.
     pub dropped: Vec<Dropped>,
+    /// With `max_tokens` or a task, the whole answer as a model should read it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub text: Option<String>,
+    /// In a task, when it began. If this changes, the numbering has started again.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub task_started: Option<Time>,
+    /// From a search, the mode that chose its engines.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub mode: Option<String>,
 }
 
 impl Answer {
     /// Whether any engine has a list in the answer, even an empty one.
     pub fn any_delivered(&self) -> bool {
         !self.stats.engine_counts.is_empty()
+    }
+
+    /// About the length of its JSON.
+    pub fn size(&self) -> usize {
+        let dropped = self.dropped.iter().map(|gone| 80 + 2 * gone.url.len());
+        self.results.iter().map(MergedResult::size).chain(dropped).sum::<usize>()
+            + self.text.as_ref().map_or(0, String::len)
+    }
+}
+
+impl MergedResult {
+    /// About the length of its JSON.
+    pub fn size(&self) -> usize {
+        let texts = [&self.url, &self.canonical_url, &self.title, &self.snippet, &self.content].into_iter();
+        let texts = texts.chain(self.passages.iter().flatten()).map(|text| text.len());
+        let sources = self.sources.iter().map(|source| 80 + source.url.len());
+        let metadata = self.metadata.iter().map(|(key, value)| 8 + key.len() + value.len());
+        200 + texts.chain(sources).chain(metadata).sum::<usize>()
     }
 }
 
@@ -34,9 +62,7 @@ pub struct MergedResult {
     pub snippet: Text,
     pub content: Text,
     /// RFC 3339, or null.
-    #[serde(serialize_with = "rfc_3339")]
-    #[schemars(with = "Option<String>")]
-    pub published_at: Option<jiff::Timestamp>,
+    pub published_at: Option<Time>,
     pub metadata: BTreeMap<String, String>,
     pub canonical_url: Text,
     pub domain: Text,
@@ -45,6 +71,58 @@ pub struct MergedResult {
     pub truncated: bool,
     /// Every copy of this page.
     pub sources: Vec<Source>,
+    /// Where the answer has `text`, the chosen sentences, in place of `snippet` and `content`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub passages: Option<Vec<Text>>,
+    /// Its number in `text`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub citation: Option<u32>,
+    /// An earlier query of the task was given this page, so `passages` has only what is new.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub seen: Option<bool>,
+    /// With `explain`, what made the score.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub score_parts: Option<Box<ScoreParts>>,
+}
+
+/// The score is the product of the first five.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct ScoreParts {
+    /// The sum over engines of weight / (10 + rank).
+    pub votes: f64,
+    /// The factor for coverage and support.
+    pub relevance: f64,
+    /// The factor for its date, for a query about news.
+    pub recency: f64,
+    pub domain_weight: f64,
+    /// Below 1 if it was put last: past the cap, or off topic in a lone engine's list.
+    pub demotion: f64,
+    /// The share of the query's terms that it has; null if words could not judge it.
+    pub coverage: Option<f64>,
+    /// How well the other good pages bear it out, from 0 to 1.
+    pub support: Option<f64>,
+}
+
+impl Default for ScoreParts {
+    fn default() -> Self {
+        Self {
+            votes: 0.0,
+            relevance: 1.0,
+            recency: 1.0,
+            domain_weight: 1.0,
+            demotion: 1.0,
+            coverage: None,
+            support: None,
+        }
+    }
+}
+
+impl ScoreParts {
+    pub fn score(&self) -> f64 {
+        // Adding zero turns the -0 that a weight may be into 0, whose bits sort.
+        self.votes * self.relevance * self.recency * self.domain_weight * self.demotion + 0.0
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
@@ -74,6 +152,9 @@ pub struct Stats {
     pub filtered: u32,
     pub invalid: u32,
     pub over_budget: u32,
+    /// The length of `text`, in tokens of o200k_base.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tokens: Option<u32>,
 }
 
 impl Stats {
@@ -104,6 +185,9 @@ pub struct EngineStatus {
     /// Seconds since a cached list was stored.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub age: Option<Seconds>,
+    /// The weight that its list's votes had.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub weight: Option<f64>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, JsonSchema)]

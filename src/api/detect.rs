@@ -22,6 +22,10 @@ pub struct DetectRequest {
     pub freshness: Option<Freshness>,
     /// Cached lists older than this many seconds do not count. 0 forces new searches.
     pub max_age: Option<Seconds>,
+    /// Of the callers who ask at once, only one is told to fetch each engine.
+    pub claim: bool,
+    /// Replaces an engine that you lack, that is resting or that does not suit the query by another of its kind.
+    pub adaptive: bool,
 }
 
 #[derive(Debug, Serialize, JsonSchema)]
@@ -41,4 +45,13 @@ pub struct DetectReply {
     pub cached_engines: Vec<Engine>,
     /// Engines to search with now.
     pub engines_to_fetch: Vec<Engine>,
+    /// With `claim`, engines that another caller is fetching: wait for these, and do not call them.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub engines_in_flight: Option<Vec<Engine>>,
+    /// With `adaptive`, the other engines to try if one fails, the best first.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub fallback_engines: Option<Vec<Engine>>,
+    /// With either, engines that asked not to be called for now.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub resting_engines: Option<Vec<Engine>>,
 }

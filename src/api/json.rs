@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::values::Object;
+use super::values::{Object, Time};
 use crate::ground::{Error, Limits, Result, json_text};
 
 pub struct RequestReader {
@@ -18,6 +18,7 @@ pub struct RequestReader {
 enum FieldType {
     Text,
     Choice(Vec<String>),
+    Time,
     Flag,
     Count,
     Seconds,
@@ -38,8 +39,7 @@ impl RequestReader {
         let mut tidied = Object::new();
         for (name, value) in request {
             let Some(field) = self.fields.get(&name) else {
-                let known: Vec<_> = self.fields.keys().map(String::as_str).collect();
-                return Err(Error::invalid(&name, format!("no such field; there are {}", known.join(", "))));
+                return Err(Error::no_such_field(&name, self.fields.keys().map(String::as_str)));
             };
             if let Some(value) = field.unquoted(value, limits)? {
                 let expected = || Error::invalid(&name, format!("expected {}", field.expected()));
@@ -57,6 +57,7 @@ impl FieldType {
             return Self::Choice(choices.iter().filter_map(Value::as_str).map(String::from).collect());
         }
         match (schema["type"].as_str(), schema["format"].as_str()) {
+            (Some("string"), Some("date-time")) => Self::Time,
             (Some("string"), _) => Self::Text,
             (Some("boolean"), _) => Self::Flag,
             (Some("integer"), _) => Self::Count,
@@ -74,7 +75,7 @@ impl FieldType {
         let value = match (self, value) {
             (_, Value::Null) => return Ok(None),
             (Self::Text | Self::Anything, value) => return Ok(Some(value)),
-            (Self::Choice(_), value) => value,
+            (Self::Choice(_) | Self::Time, value) => value,
             (_, Value::String(text)) => {
                 let inner = serde_json::from_str(&json_text::checked(&text, limits)?).ok();
                 inner.unwrap_or(Value::String(text))
@@ -101,6 +102,7 @@ impl FieldType {
             }
             Self::Texts => value.as_array()?.iter().all(Value::is_string),
             Self::Text => value.is_string(),
+            Self::Time => value.as_str().and_then(Time::parse).is_some(),
             Self::Flag => value.is_boolean(),
             Self::Seconds => value.as_f64()? >= 0.0,
             Self::Number => value.is_number(),
@@ -115,6 +117,7 @@ impl FieldType {
         match self {
             Self::Choice(choices) => return format!("one of {}", choices.join(", ")),
             Self::Text => "a string",
+            Self::Time => "a date with its year first, such as 2025-03-01, or a time such as 2025-03-01T08:00:00Z",
             Self::Flag => "true or false",
             Self::Count => "a whole number from 0 to 4294967295",
             Self::Seconds => "a number of seconds, zero or more",

@@ -5,6 +5,8 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use super::values::Time;
+
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Options {
@@ -33,8 +35,19 @@ pub struct Options {
     pub max_snippet_chars: Option<u32>,
     /// Bounds all titles, snippets and content together. 0 is no limit.
     pub max_total_chars: Option<u32>,
-    /// Lists each removed result and why.
+    /// Lists each removed result and why, and what made each score.
     pub explain: bool,
+    /// relevance judges pages and engines by the query's words; learned adds what earlier queries showed about each engine; fusion only counts votes.
+    pub ranking: Option<Ranking>,
+    /// What becomes of pages past max_per_domain: drop removes them, and demote puts them last.
+    pub over_cap: Option<OverCap>,
+    /// Removes pages dated before this date or time, such as 2025-03-01. Undated pages stay.
+    pub published_after: Option<Time>,
+    /// Asks for the best passages as one numbered text of at most this many tokens, from 100 up. 0 sets no budget, and is the default except in a search, where that is 2000.
+    pub max_tokens: Option<u32>,
+    /// Asks for passages and text even with no budget. Tasks and Search set it, and callers cannot.
+    #[serde(skip)]
+    pub always_text: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, JsonSchema)]
@@ -44,4 +57,21 @@ pub enum SimilarityMode {
     Guarded,
     Slug,
     Off,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Ranking {
+    #[default]
+    Relevance,
+    Learned,
+    Fusion,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum OverCap {
+    #[default]
+    Drop,
+    Demote,
 }

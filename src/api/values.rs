@@ -2,6 +2,11 @@
 
 use std::{borrow::Cow, time::Duration};
 
+use jiff::{
+    Timestamp,
+    civil::{Date, DateTime},
+    tz::Offset,
+};
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
@@ -51,10 +56,30 @@ pub(super) fn plain_number<S: Serializer>(number: &f64, serializer: S) -> Result
     if number.fract() == 0.0 { serializer.serialize_u64(*number as u64) } else { serializer.serialize_f64(*number) }
 }
 
-pub(super) fn rfc_3339<S: Serializer>(time: &Option<jiff::Timestamp>, serializer: S) -> Result<S::Ok, S::Error> {
-    match time {
-        Some(time) => serializer.collect_str(time),
-        None => serializer.serialize_none(),
+/// A moment, which JSON has in RFC 3339.
+#[derive(Clone, Copy, Debug, PartialEq, JsonSchema)]
+#[schemars(inline, description = "", extend("format" = "date-time"))]
+pub struct Time(#[schemars(with = "String")] pub Timestamp);
+
+impl Time {
+    /// Also takes a time with no zone, or a date alone with its year first, as UTC.
+    pub fn parse(text: &str) -> Option<Self> {
+        let text = text.trim().to_ascii_uppercase().replace('/', "-");
+        let civil = || text.parse::<DateTime>().or_else(|_| Date::strptime("%Y-%m-%d", &text).map(DateTime::from));
+        let as_utc = || Offset::UTC.to_timestamp(civil().ok().filter(|time| time.year() >= 1000)?).ok();
+        text.parse().ok().or_else(as_utc).map(Self)
+    }
+}
+
+impl Serialize for Time {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(&self.0)
+    }
+}
+
+impl<'de> Deserialize<'de> for Time {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Self::parse(&String::deserialize(deserializer)?).ok_or_else(|| serde::de::Error::custom("expected a time"))
     }
 }
 

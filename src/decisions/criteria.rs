@@ -2,26 +2,31 @@
 
 use std::collections::BTreeMap;
 
-use foldhash::{HashMap, HashSet};
+use foldhash::HashMap;
 
-use super::routing;
+use super::{known::KnownPages, lists::Lists, routing};
 use crate::{
-    api::Options,
+    api::{Freshness, Options},
     ground::{
-        Engine, Error, Limits, Result,
-        link::{self, Link, Offsets, Rules},
+        Engine, Error, Limits, Result, SearchResult,
+        link::{self, Link, Rules},
+        terms::QueryTerms,
         text,
     },
 };
 
 /// Keeps every score finite.
 const MAX_WEIGHT: f64 = 1e6;
+/// Less would hardly hold one title, link and sentence.
+const MIN_TOKENS: u32 = 100;
 const DEFAULT_MAX_PER_DOMAIN: u32 = 2;
 const DEFAULT_SIMILARITY_THRESHOLD: f64 = 0.8;
 
 #[derive(Debug)]
 pub struct Criteria {
     pub query: String,
+    pub(super) terms: QueryTerms,
+    pub freshness: Freshness,
     /// The options as given, less the lists and maps, which are moved into the fields below.
     pub options: Options,
     engine_weights: HashMap<String, f64>,
@@ -30,7 +35,7 @@ pub struct Criteria {
     excluded: Domains<()>,
     /// Those that the query asks for with `site:`.
     sites: Domains<()>,
-    seen: HashSet<String>,
+    pub(super) seen: Option<KnownPages>,
 }
 
 /// Domains, each standing for its subdomains too.
@@ -68,11 +73,13 @@ impl<T> Domains<T> {
 const MAX_DOMAIN_BYTES: usize = 253;
 
 /// Takes a domain as people write one: with a scheme, a wildcard or a final slash.
-fn bare_domain(given: &str) -> Option<String> {
+pub fn bare_domain(given: &str) -> Option<String> {
     let given = given.trim();
     let host =
         given.split_once("://").map_or(given, |(_, rest)| rest).trim_end_matches('/').trim_start_matches(['*', '.']);
-    link::domain_name(host).filter(|name| name.len() <= MAX_DOMAIN_BYTES && !name.contains(['*', ',']))
+    link::domain_name(host).filter(|name| {
+        name.len() <= MAX_DOMAIN_BYTES && name.chars().all(|c| c.is_ascii_alphanumeric() || "-._:[]".contains(c))
+    })
 }
 
 fn checked_weights(weights: BTreeMap<String, f64>, field: &str) -> Result<BTreeMap<String, f64>> {
@@ -91,30 +98,38 @@ fn limit(count: Option<u32>) -> usize {
 }
 
 impl Criteria {
-    pub fn new(query: String, mut options: Options, rules: &Rules, limits: &Limits) -> Result<Self> {
+    pub fn new(
+        query: String,
+        freshness: Freshness,
+        mut options: Options,
+        rules: &Rules,
+        limits: &Limits,
+    ) -> Result<Self> {
         use std::mem::take;
 
         if let Some(threshold) = options.similarity_threshold.filter(|threshold| !(0.0..=1.0).contains(threshold)) {
             let problem = format!("expected a number from 0 to 1, not {threshold:?}");
             return Err(Error::invalid("similarity_threshold", problem));
         }
+        if let Some(count @ 1..MIN_TOKENS) = options.max_tokens {
+            return Err(Error::invalid("max_tokens", format!("expected 0, or {MIN_TOKENS} or more, not {count}")));
+        }
         let engine_weights = checked_weights(take(&mut options.engine_weights), "engine_weights")?
             .into_iter()
             .map(|(name, weight)| Ok((Engine::parse(&name, "engine_weights")?.key().to_owned(), weight)));
         let domain_weights = checked_weights(take(&mut options.domain_weights), "domain_weights")?;
         let set = |domains: Vec<String>, field| Domains::new(domains.into_iter().map(|domain| (domain, ())), field);
-        let identity = |url: String| {
-            let mut text = String::new();
-            Offsets::read(&url, rules, &mut text).map(|offsets| Link::new(&text, &offsets).identity().to_owned())
-        };
-        let seen_urls = take(&mut options.seen_urls).into_iter().filter(|url| url.len() <= limits.url_bytes);
+        let seen_urls = take(&mut options.seen_urls).into_iter().filter(|url| !url.is_empty());
+        let seen: Vec<_> = seen_urls.map(|url| SearchResult { url, ..SearchResult::default() }).collect();
         Ok(Self {
             engine_weights: engine_weights.collect::<Result<_>>()?,
             domain_weights: Domains::new(domain_weights, "domain_weights")?,
             included: set(take(&mut options.include_domains), "include_domains")?,
             excluded: set(take(&mut options.exclude_domains), "exclude_domains")?,
             sites: Domains(routing::sites(&query).iter().filter_map(|site| Some((bare_domain(site)?, ()))).collect()),
-            seen: seen_urls.filter_map(identity).collect(),
+            seen: (!seen.is_empty()).then(|| KnownPages::new(seen, rules, limits)),
+            terms: QueryTerms::new(&query),
+            freshness,
             query,
             options,
         })
@@ -132,6 +147,19 @@ impl Criteria {
         limit(self.options.max_results)
     }
 
+    pub(super) fn max_tokens(&self) -> usize {
+        limit(self.options.max_tokens)
+    }
+
+    /// Whether the answer is for a model, with passages and text.
+    pub fn wants_text(&self) -> bool {
+        self.options.always_text || self.max_tokens() < usize::MAX
+    }
+
+    pub(super) fn has_engine_weights(&self) -> bool {
+        !self.engine_weights.is_empty()
+    }
+
     pub(super) fn max_snippet_chars(&self) -> usize {
         limit(self.options.max_snippet_chars)
     }
@@ -143,8 +171,8 @@ impl Criteria {
     /// The memory that the criteria own, roughly.
     pub fn heap_bytes(&self) -> usize {
         let sets = [&self.included, &self.excluded, &self.sites].into_iter().flat_map(|domains| domains.0.keys());
-        let names = sets.chain(&self.seen).chain(self.engine_weights.keys()).chain(self.domain_weights.0.keys());
-        names.map(|name| name.len() + 64).sum()
+        let names = sets.chain(self.engine_weights.keys()).chain(self.domain_weights.0.keys());
+        names.map(|name| name.len() + 64).sum::<usize>() + self.seen.as_ref().map_or(0, KnownPages::heap_bytes)
     }
 
     pub(super) fn engine_weight(&self, engine: &Engine) -> f64 {
@@ -156,9 +184,12 @@ impl Criteria {
     }
 
     pub(super) fn allows(&self, link: Link) -> bool {
-        (self.included.0.is_empty() || self.included.get(link).is_some())
-            && self.excluded.get(link).is_none()
-            && (self.seen.is_empty() || !self.seen.contains(link.identity()))
+        (self.included.0.is_empty() || self.included.get(link).is_some()) && self.excluded.get(link).is_none()
+    }
+
+    /// Whether the filters on domains leave any result of these lists.
+    pub fn allows_any(&self, lists: &Lists) -> bool {
+        lists.iter().flat_map(|(_, list)| list.entries()).filter_map(|entry| entry.link()).any(|link| self.allows(link))
     }
 
     /// Whether the caller asked for this link's domain, so that a cap would defeat the request.

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::list::{Entry, List};
+use super::list::{Entry, List, ResultTerms};
 use crate::ground::Engine;
 
 /// The lists are in engine order, so nothing that follows can depend on their order of arrival.
@@ -37,6 +37,10 @@ impl Lists {
 
     pub(super) fn entry(&self, position: Position) -> Entry<'_> {
         self.0[position.list as usize].1.entry(position.rank as usize - 1)
+    }
+
+    pub(super) fn terms(&self, position: Position) -> ResultTerms<'_> {
+        self.0[position.list as usize].1.terms(position.rank as usize - 1)
     }
 
     pub fn result_count(&self) -> usize {

@@ -9,6 +9,7 @@
 
 pub mod collect;
 mod criteria;
+mod known;
 mod ledger;
 mod list;
 mod lists;
@@ -20,5 +21,5 @@ pub mod routing;
 #[cfg(test)]
 mod tests;
 
-pub use criteria::Criteria;
+pub use criteria::{Criteria, bare_domain};
 pub use list::List;

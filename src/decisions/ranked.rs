@@ -1,7 +1,10 @@
 //! A page as ranking hands it to packing. It borrows nothing, so a call can wait between the two.
 
 use super::lists::{Lists, Position};
-use crate::ground::{Text, link::Link};
+use crate::{
+    api::ScoreParts,
+    ground::{Text, link::Link},
+};
 
 #[derive(Clone, Debug, Default)]
 pub struct RankedPage {
@@ -14,7 +17,7 @@ pub struct RankedPage {
     pub content: Text,
     pub published_at: Option<jiff::Timestamp>,
     pub truncated: bool,
-    pub score: f64,
+    pub parts: ScoreParts,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -46,6 +49,16 @@ impl RankedCopy {
 impl RankedPage {
     pub fn link<'a>(&self, lists: &'a Lists) -> Link<'a> {
         link_at(lists, self.lead)
+    }
+
+    /// Each engine has one vote, that of its best copy.
+    pub fn voters(&self) -> impl Iterator<Item = Position> {
+        self.copies.chunk_by(|a, b| a.position.list == b.position.list).map(|of_engine| of_engine[0].position)
+    }
+
+    /// No two pages share one, so it settles ties.
+    pub fn best_position(&self) -> Position {
+        self.copies.iter().map(|copy| copy.position).min().unwrap_or_default()
     }
 
     /// The link that is shown.

@@ -31,8 +31,14 @@ pub fn answer(lists: Lists, options: Options) -> Answer {
     for (engine, results) in lists {
         collector.set_own_list(&Engine::parse(engine, "engine").unwrap(), prepared(results));
     }
-    let criteria = Criteria::new("q".into(), options, &RULES, &limits).unwrap();
-    pack(rank(collector.lists(), &criteria, &RULES), collector.statuses(), &criteria, &RULES, &limits)
+    let criteria = Criteria::new("q".into(), crate::api::Freshness::Docs, options, &RULES, &limits).unwrap();
+    pack(
+        rank(collector.lists(), &criteria, &Default::default(), &RULES),
+        collector.statuses(),
+        &criteria,
+        &RULES,
+        &limits,
+    )
 }
 
 #[test]

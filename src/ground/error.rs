@@ -26,6 +26,10 @@ pub enum Error {
         retry_after: Duration,
     },
     Unauthenticated(&'static str),
+    /// Search was asked of a server that calls no engine.
+    FetchDisabled(String),
+    /// The shared store, which holds the call's task, cannot be reached.
+    Unavailable,
 }
 
 /// A limit under its name in the configuration.
@@ -46,12 +50,44 @@ impl Error {
         Self::invalid(field, format!("expected one of {}", accepted.into_iter().collect::<Vec<_>>().join(", ")))
     }
 
+    pub fn no_such_field<'a>(field: &str, known: impl IntoIterator<Item = &'a str>) -> Self {
+        let known = known.into_iter().collect::<Vec<_>>().join(", ");
+        Self::invalid(
+            field,
+            if known.is_empty() { "no such field".into() } else { format!("no such field; there are {known}") },
+        )
+    }
+
+    /// How long to wait before the same call may succeed, where that is known.
+    pub fn retry_after(&self) -> Option<Duration> {
+        match self {
+            Self::OverQuota { retry_after, .. } => Some(*retry_after),
+            _ => None,
+        }
+    }
+
+    /// What a program may want to know besides the reason.
+    pub fn details(&self) -> Vec<(&'static str, String)> {
+        let mut details = match self {
+            Self::Invalid { field, .. } => vec![("field", field.clone())],
+            Self::OutOfOrder { field, .. } => vec![("field", field.to_string())],
+            Self::Exceeded(limit) | Self::Overloaded(limit) | Self::OverQuota { limit, .. } => {
+                vec![("limit", limit.name.into()), ("maximum", limit.maximum.to_string())]
+            }
+            Self::Unauthenticated(_) | Self::FetchDisabled(_) | Self::Unavailable => Vec::new(),
+        };
+        details.extend(self.retry_after().map(|wait| ("retry_after", wait.as_secs_f64().ceil().to_string())));
+        details
+    }
+
     /// Its status in telemetry, as gRPC spells it.
     pub fn status(&self) -> &'static str {
         match self {
             Self::Invalid { .. } | Self::OutOfOrder { .. } => "INVALID_ARGUMENT",
             Self::Exceeded(_) | Self::Overloaded(_) | Self::OverQuota { .. } => "RESOURCE_EXHAUSTED",
             Self::Unauthenticated(_) => "UNAUTHENTICATED",
+            Self::FetchDisabled(_) => "FAILED_PRECONDITION",
+            Self::Unavailable => "UNAVAILABLE",
         }
     }
 
@@ -63,6 +99,8 @@ impl Error {
             Self::Exceeded(_) => "LIMIT_EXCEEDED",
             Self::Overloaded(_) => "OVERLOADED",
             Self::OverQuota { .. } => "QUOTA_EXCEEDED",
+            Self::FetchDisabled(_) => "FETCH_DISABLED",
+            Self::Unavailable => "STORE_UNAVAILABLE",
             Self::Unauthenticated(_) => "UNAUTHENTICATED",
         }
     }
@@ -81,6 +119,8 @@ impl fmt::Display for Error {
                 let seconds = retry_after.as_secs_f64().ceil();
                 write!(f, "the tenant is at its quota {name}, which is {maximum}; try again in {seconds} s")
             }
+            Self::FetchDisabled(problem) => f.write_str(problem),
+            Self::Unavailable => f.write_str("the shared store, which holds the task, cannot be reached; try again"),
             Self::Unauthenticated(problem) => f.write_str(problem),
         }
     }

@@ -35,6 +35,17 @@ pub fn checked<'a>(text: &'a str, limits: &Limits) -> Result<Cow<'a, str>> {
     Ok(mended)
 }
 
+/// About the memory that a message takes once parsed. Marks inside strings count too, since a
+/// string may hold JSON that is parsed in its turn.
+pub fn parsed_size(text: &[u8], limits: &Limits) -> usize {
+    const VALUE_BYTES: usize = 96;
+    let count = |mark| memchr::memchr_iter(mark, text).count();
+    let values = VALUE_BYTES * (count(b',') + count(b'[')) + OBJECT_BYTES * count(b'{');
+    // A message with more values than its limit is refused unparsed.
+    let most = limits.message_values().maximum as usize * 2 * OBJECT_BYTES / VALUES_PER_OBJECT;
+    2 * text.len() + values.min(most)
+}
+
 /// About the memory that a parsed value holds.
 pub fn size(value: &Value) -> usize {
     size_of::<Value>()

@@ -30,7 +30,10 @@ pub struct Limits {
     #[serde(deserialize_with = "seconds")]
     ttl_seconds: Duration,
     pub open_streams: u32,
-    pub held_bytes: usize,
+    held_bytes: usize,
+    #[serde(deserialize_with = "seconds")]
+    pub task_seconds: Duration,
+    task_pages: usize,
 }
 
 impl Default for Limits {
@@ -51,6 +54,8 @@ impl Default for Limits {
             ttl_seconds: Duration::from_secs(24 * 60 * 60),
             open_streams: 10_000,
             held_bytes: 512 * MIB,
+            task_seconds: Duration::from_secs(60 * 60),
+            task_pages: 10_000,
         }
     }
 }
@@ -65,7 +70,7 @@ macro_rules! named_limits {
 
 impl Limits {
     named_limits!(Limit::new: query_bytes, scope_bytes, message_bytes, message_values);
-    named_limits!(Limit::new: results_per_engine, results_per_call, engines_per_call);
+    named_limits!(Limit::new: results_per_engine, results_per_call, engines_per_call, held_bytes, task_pages);
     named_limits!(Limit::of_time: silent_stream_seconds, wait_seconds, ttl_seconds);
 
     pub fn call_bytes(&self) -> Limit {

@@ -1,28 +1,39 @@
-//! The bytes that all open calls hold together, so that a crowd is shed before memory runs out.
+//! What all open calls hold together, so that a crowd is shed before memory or streams run out.
 
 use std::sync::{
     Arc,
     atomic::{AtomicUsize, Ordering::Relaxed},
 };
 
-use super::{Error, Limit, Result};
+use super::{Error, Result};
 
+/// A bounded amount of something: the server's own, or one tenant's part of that.
 #[derive(Debug)]
-pub struct Memory {
+pub struct Allowance {
     held: AtomicUsize,
     limit: usize,
+    refusal: Error,
+    whole: Option<Arc<Allowance>>,
 }
 
-/// A share of [`Memory`], given back on drop.
+/// An allowance of bytes.
+pub type Memory = Allowance;
+
+/// A share of an [`Allowance`], given back on drop.
 #[derive(Debug)]
 pub struct Charge {
-    memory: Arc<Memory>,
-    bytes: usize,
+    allowance: Arc<Allowance>,
+    amount: usize,
 }
 
-impl Memory {
-    pub fn new(limit: usize) -> Arc<Self> {
-        Arc::new(Self { held: AtomicUsize::new(0), limit })
+impl Allowance {
+    pub fn new(limit: usize, refusal: Error) -> Arc<Self> {
+        Arc::new(Self { held: AtomicUsize::new(0), limit, refusal, whole: None })
+    }
+
+    /// An allowance whose charges also count against this one.
+    pub fn part(self: &Arc<Self>, limit: usize, refusal: Error) -> Arc<Self> {
+        Arc::new(Self { held: AtomicUsize::new(0), limit, refusal, whole: Some(Arc::clone(self)) })
     }
 
     pub fn held(&self) -> usize {
@@ -30,35 +41,49 @@ impl Memory {
     }
 
     /// An empty share, to grow.
-    pub fn account(self: &Arc<Self>) -> Charge {
-        Charge { memory: Arc::clone(self), bytes: 0 }
+    pub fn empty_charge(self: &Arc<Self>) -> Charge {
+        Charge { allowance: Arc::clone(self), amount: 0 }
     }
 
-    pub fn charge(self: &Arc<Self>, bytes: usize) -> Result<Charge> {
-        let mut charge = self.account();
-        charge.grow(bytes)?;
-        Ok(charge)
+    pub fn charge(self: &Arc<Self>, amount: usize) -> Result<Charge> {
+        self.take(amount)?;
+        Ok(Charge { allowance: Arc::clone(self), amount })
     }
 
     /// For memory that is in use already, so that later calls are shed in its place.
-    pub fn charge_anyway(self: &Arc<Self>, bytes: usize) -> Charge {
-        self.held.fetch_add(bytes, Relaxed);
-        Charge { memory: Arc::clone(self), bytes }
+    pub fn charge_anyway(self: &Arc<Self>, amount: usize) -> Charge {
+        for allowance in self.and_whole() {
+            allowance.held.fetch_add(amount, Relaxed);
+        }
+        Charge { allowance: Arc::clone(self), amount }
+    }
+
+    fn take(&self, amount: usize) -> Result<()> {
+        let within_limit = |held: usize| held.checked_add(amount).filter(|&sum| sum <= self.limit);
+        self.held.fetch_update(Relaxed, Relaxed, within_limit).map_err(|_| self.refusal.clone())?;
+        let Some(whole) = &self.whole else { return Ok(()) };
+        whole.take(amount).inspect_err(|_| {
+            self.held.fetch_sub(amount, Relaxed);
+        })
+    }
+
+    fn and_whole(&self) -> impl Iterator<Item = &Self> {
+        std::iter::successors(Some(self), |allowance| allowance.whole.as_deref())
     }
 }
 
 impl Charge {
-    pub fn grow(&mut self, bytes: usize) -> Result<()> {
-        let Memory { held, limit } = &*self.memory;
-        held.fetch_update(Relaxed, Relaxed, |held| held.checked_add(bytes).filter(|sum| sum <= limit))
-            .map_err(|_| Error::Overloaded(Limit::new("held_bytes", *limit)))?;
-        self.bytes += bytes;
+    pub fn grow(&mut self, amount: usize) -> Result<()> {
+        self.allowance.take(amount)?;
+        self.amount += amount;
         Ok(())
     }
 }
 
 impl Drop for Charge {
     fn drop(&mut self) {
-        self.memory.held.fetch_sub(self.bytes, Relaxed);
+        for allowance in self.allowance.and_whole() {
+            allowance.held.fetch_sub(self.amount, Relaxed);
+        }
     }
 }

@@ -6,7 +6,10 @@
 
 use std::sync::LazyLock;
 
-use super::{fingerprint, text::is_cjk};
+use super::{
+    fingerprint,
+    text::{self, is_cjk},
+};
 
 /// A hash of the term's letters.
 pub type Term = u32;
@@ -43,13 +46,54 @@ pub fn append(text: &str, terms: &mut Vec<Term>) {
     }
 }
 
-/// The distinct terms of a text, in ascending order.
-pub fn distinct(text: &str) -> Vec<Term> {
-    let mut terms = Vec::new();
-    append(text, &mut terms);
-    terms.sort_unstable();
-    terms.dedup();
-    terms
+/// Whether a word of a query only phrases it, as "what", "the" and "vs" do. In capitals, such a
+/// word is an operator or a name.
+pub fn is_filler(word: &str) -> bool {
+    let is_listed = |list: &str| list.split_whitespace().any(|listed| listed.eq_ignore_ascii_case(word));
+    (word == "I" || word.contains(char::is_lowercase)) && (is_listed(STOP_WORDS) || is_listed("vs vs. versus"))
+}
+
+/// A query's distinct terms, ready to be looked for.
+#[derive(Debug)]
+pub struct QueryTerms {
+    terms: Vec<Term>,
+    /// A bit for each of 256 hashes shows most terms not to be the query's without a search.
+    maybe_present: [u64; 4],
+    pub has_cjk: bool,
+}
+
+impl QueryTerms {
+    /// Terms past this many are left out, so that a set of them is one number.
+    pub const MAX: usize = 64;
+
+    pub fn new(query: &str) -> Self {
+        // An operator such as site:a.org or -word says where to look, and not what for.
+        let is_operator =
+            |word: &&str| ["site:", "filetype:", "inurl:", "-"].iter().any(|start| word.starts_with(start));
+        let mut terms = Vec::new();
+        for word in text::fold(query).split(' ').filter(|word| !is_operator(word)) {
+            append(word, &mut terms);
+        }
+        keep_distinct(&mut terms, 0);
+        terms.truncate(Self::MAX);
+        let mut maybe_present = [0; 4];
+        for term in &terms {
+            maybe_present[(term >> 30) as usize] |= 1 << (term >> 24 & 63);
+        }
+        Self { terms, maybe_present, has_cjk: query.contains(is_cjk) }
+    }
+
+    pub fn index_of(&self, term: Term) -> Option<usize> {
+        if self.maybe_present[(term >> 30) as usize] & 1 << (term >> 24 & 63) == 0 {
+            return None;
+        }
+        self.terms.iter().position(|&own| own == term)
+    }
+
+    /// One bit for each of the query's terms that is among `terms`.
+    pub fn matched(&self, terms: &[Term]) -> u64 {
+        terms.iter().filter_map(|&term| self.index_of(term)).fold(0, |bits, index| bits | 1 << index)
+    }
 }
 
 /// Removes the repeats among the terms from `start` on.
@@ -145,7 +189,9 @@ impl StopTable {
 
 #[cfg(test)]
 mod tests {
-    use super::distinct;
+    fn distinct(text: &str) -> Vec<super::Term> {
+        super::QueryTerms::new(text).terms
+    }
 
     #[test]
     fn forms_of_one_word_are_one_term() {

@@ -25,6 +25,11 @@ pub fn is_han(c: char) -> bool {
     matches!(c, '\u{3400}'..='\u{9FFF}' | '\u{F900}'..='\u{FAFF}' | '\u{20000}'..='\u{323AF}')
 }
 
+/// Japanese and Korean use Chinese characters too, but beside their own.
+pub fn is_chinese(text: &str) -> bool {
+    text.contains(is_han) && !text.contains(|c| is_cjk(c) && !is_han(c))
+}
+
 /// Chinese, Japanese and Korean, whose words are not found by spaces.
 pub fn is_cjk(c: char) -> bool {
     is_han(c) || matches!(c, '\u{3040}'..='\u{30FF}' | '\u{AC00}'..='\u{D7AF}')

@@ -1,5 +1,5 @@
-//! One aggregation in progress. It does the I/O around the three stages: it feeds the collector
-//! from the caller's batches and from the cache, and then has the lists ranked and packed.
+//! One aggregation in progress, up to its answer. It feeds the collector from the caller's batches
+//! and from the cache, and writes those batches to the cache in turn.
 
 use std::{sync::Arc, time::Duration};
 
@@ -7,71 +7,87 @@ use tokio::time::Instant;
 use tracing::Span;
 use tracing_opentelemetry::OpenTelemetrySpanExt;
 
-use super::{Caller, Service};
+use super::{Account, Caller, Service, tasks};
 use crate::{
-    api::{Answer, Batch, EngineState, EngineStatus, Seconds, Start},
+    api::{Batch, Seconds, Start},
     decisions::{
-        Criteria,
+        Criteria, List,
         collect::{Added, Collector},
-        pack::pack,
-        rank::rank,
         replies::ReadError,
     },
     ground::{Charge, Engine, Result, SearchResult, Text},
-    state::cache::{Body, Key, Pinned, Record, Subscription},
+    state::{
+        cache::{Body, Key, Pinned, Record, Subscription},
+        rests::{Owner, Rest},
+    },
 };
 
 /// What an open call costs before it holds anything: its task, buffers and span.
 const CALL_BYTES: usize = 16 << 10;
 
-pub struct Call {
-    service: Arc<Service>,
+pub(super) struct Call {
+    pub service: Arc<Service>,
+    pub account: Arc<Account>,
     pub span: Span,
     /// `None` with `no_cache`.
-    key: Option<Key>,
-    /// Judged from the query when the first list is written, unless it was given.
-    lifetime: Option<Duration>,
-    max_age: Duration,
-    criteria: Arc<Criteria>,
-    started: Instant,
+    pub key: Option<Key>,
+    /// Of the lists that this call writes.
+    pub lifetime: Duration,
+    pub criteria: Arc<Criteria>,
+    pub task: Option<String>,
     pub wait_until: Option<Instant>,
     /// A little before the caller's deadline.
-    answer_by: Option<Instant>,
+    pub answer_by: Option<Instant>,
+    pub collector: Collector,
+    pub cached: Vec<CachedList>,
+    /// The awaited engines that another caller was seen to have claimed.
+    pub claimed_by_others: Vec<Engine>,
+    max_age: Duration,
+    started: Instant,
     subscription: Option<Subscription>,
-    collector: Collector,
-    /// The cached lists that the collector has. Expiry, eviction and clearing cannot take them away.
-    cached: Vec<Pinned>,
     charge: Charge,
 }
 
+/// A cached list that the collector has. Expiry, eviction and clearing cannot take it away.
+pub(super) struct CachedList {
+    pub pinned: Pinned,
+    pub came_during_call: bool,
+}
+
 impl Call {
-    pub async fn open(service: &Arc<Service>, caller: &Caller, start: Start) -> Result<Self> {
-        let Start { query, engines, wait, cache_scope, no_cache, freshness, ttl, max_age, options } = start;
-        let (limits, started) = (&service.limits, Instant::now());
+    /// `spare` are engines that the call may name later.
+    pub async fn open(service: &Arc<Service>, caller: &Caller, start: Start, spare: &[Engine]) -> Result<Self> {
+        let Start { query, engines, wait, cache_scope, no_cache, freshness, ttl, max_age, task, mut options } = start;
+        let (limits, started, answer_by) = (&service.limits, Instant::now(), caller.answer_by());
         let key = service.key(caller, &query, &cache_scope)?;
         let (wait, ttl) = (Seconds::unless_zero(wait), Seconds::unless_zero(ttl));
         limits.wait_seconds().check_time(wait.unwrap_or_default())?;
         limits.ttl_seconds().check_time(ttl.unwrap_or_default())?;
+        let task = tasks::label(task)?;
+        options.always_text |= task.is_some();
         let engines = service.distinct_engines(&engines, "engines")?;
-        let mut charge = service.memory.charge(CALL_BYTES + key.bytes())?;
-        let criteria = service.criteria(query, options).await?;
+        let mut charge = caller.account.memory.charge(CALL_BYTES + key.bytes())?;
+        let criteria = service.criteria(&caller.account, query, freshness, options).await?;
         charge.grow(criteria.heap_bytes())?;
 
-        let answer_by = caller.answer_by();
+        let watched = [&engines[..], spare].concat();
         let mut call = Self {
             service: Arc::clone(service),
+            account: Arc::clone(&caller.account),
             span: caller.span.clone(),
-            lifetime: ttl.or(freshness.map(|freshness| service.classifier.lifetime(freshness))),
-            max_age: max_age.map_or(Duration::MAX, |age| age.0),
+            lifetime: ttl.unwrap_or_else(|| service.classifier.lifetime(criteria.freshness)),
             criteria: Arc::new(criteria),
-            started,
+            task,
             wait_until: wait.map(|wait| answer_by.map_or(started + wait, |answer_by| answer_by.min(started + wait))),
             answer_by,
-            // Subscribing before reading leaves no moment at which a list could arrive unseen.
-            subscription: (!no_cache && !engines.is_empty()).then(|| service.cache.subscribe(&key, &engines)),
-            key: (!no_cache).then_some(key),
             collector: Collector::default(),
             cached: Vec::new(),
+            claimed_by_others: Vec::new(),
+            max_age: max_age.map_or(Duration::MAX, |age| age.0),
+            started,
+            // Subscribing before reading leaves no moment at which a list could arrive unseen.
+            subscription: (!no_cache && !watched.is_empty()).then(|| service.cache.subscribe(&key, &watched)),
+            key: (!no_cache).then_some(key),
             charge,
         };
         for engine in &engines {
@@ -86,11 +102,7 @@ impl Call {
 
     /// Whether every named engine is in or has failed, or nothing more can reach this call.
     pub fn has_nothing_to_wait_for(&self) -> bool {
-        self.subscription.is_none() || self.collector.all_answered()
-    }
-
-    pub fn any_answered(&self) -> bool {
-        self.collector.any_answered()
+        self.subscription.is_none() || self.collector.awaited().next().is_none()
     }
 
     /// Returns when another caller may have delivered. Cancelling it loses nothing.
@@ -110,11 +122,33 @@ impl Call {
         Ok(is_changed)
     }
 
-    async fn read_cache(&mut self) -> Result<()> {
-        let Some(key) = &self.key else { return Ok(()) };
-        for record in self.service.cache.read(key, self.answer_by).await {
-            self.collect_record(&record)?;
+    /// Collects what it can from the cache, and gives all that is there.
+    pub async fn read_cache(&mut self) -> Result<Vec<Arc<Record>>> {
+        let Some(key) = &self.key else { return Ok(Vec::new()) };
+        let records = self.service.cache.read(key, self.answer_by).await;
+        for record in &records {
+            self.collect_record(record)?;
         }
+        Ok(records)
+    }
+
+    /// Collects all that is cached for the query, as far as one call may merge it.
+    pub async fn collect_all_cached(&mut self) -> Result<()> {
+        let Some(key) = &self.key else { return Ok(()) };
+        let mut records = self.service.cache.read(key, self.answer_by).await;
+        records.sort_by(|a, b| a.engine.cmp(&b.engine));
+        let (now, mut results) = (Instant::now(), 0);
+        for record in records {
+            let Some(list) = record.body.list().filter(|_| record.age(now) < self.max_age) else { continue };
+            self.collector.name_engine(&record.engine);
+            match self.service.limits.results_per_call().check(results + list.len()) {
+                Ok(()) => results += list.len() * usize::from(self.collect_record(&record)?),
+                Err(error) => {
+                    self.collector.give_up(&record.engine, Some(format!("left out, as the lists are {error}")))
+                }
+            }
+        }
+        self.count_lookups(1);
         Ok(())
     }
 
@@ -126,7 +160,7 @@ impl Call {
                 let is_recent = came_during_call || record.age(Instant::now()) < self.max_age;
                 let is_wanted = is_recent && self.collector.wants_cached_list(&record.engine);
                 if is_wanted {
-                    self.cached.push(record.pin(&self.service.memory)?);
+                    self.cached.push(CachedList { pinned: record.pin(&self.account.memory)?, came_during_call });
                     self.collector.set_cached_list(&record.engine, Arc::clone(list));
                     self.stop_awaiting(&record.engine);
                 }
@@ -144,6 +178,29 @@ impl Call {
         Ok(is_collected)
     }
 
+    /// Gives up on each awaited engine whose claim has lapsed, and says when to look again.
+    pub async fn check_claims(&mut self) -> Result<Option<Instant>> {
+        let Some(key) = &self.key else { return Ok(None) };
+        let awaited: Vec<_> = self.collector.awaited().cloned().collect();
+        let Some(claims) = by(self.answer_by, self.service.claims.look(key, &awaited)).await else { return Ok(None) };
+        let mut lapsed = Vec::new();
+        for (engine, claim) in awaited.into_iter().zip(&claims) {
+            match (claim, self.claimed_by_others.contains(&engine)) {
+                (Some(_), false) => self.claimed_by_others.push(engine),
+                (None, true) => lapsed.push(engine),
+                _ => {}
+            }
+        }
+        if !lapsed.is_empty() {
+            // A claim also ends with its list, of which word may still be on its way.
+            self.read_cache().await?;
+        }
+        for engine in &lapsed {
+            self.collector.give_up(engine, None);
+        }
+        Ok(claims.into_iter().flatten().min().map(|left| Instant::now() + left))
+    }
+
     fn stop_awaiting(&self, engine: &Engine) {
         if let Some(subscription) = &self.subscription {
             subscription.stop_awaiting(engine);
@@ -158,13 +215,15 @@ impl Call {
     }
 
     /// Takes a batch of this call's own. Returns whether that changed the answer.
-    pub async fn receive(&mut self, Batch { engine, payload, more }: Batch) -> Result<bool> {
+    pub async fn receive(&mut self, Batch { engine, payload, more, retry_after }: Batch) -> Result<bool> {
         let engine = Engine::parse(&engine, "engine")?;
         self.collector.expect_batch(&engine, &self.service.limits)?;
         let span = tracing::info_span!(parent: &self.span, "batch", search.engine = engine.name());
-        match self.service.read(&engine, payload).await {
+        match self.service.read(&self.account, &engine, payload).await {
             Ok(results) => self.receive_results(engine, results, more, &span).await,
-            Err(ReadError::Failure(cause)) => self.receive_failure(engine, cause, more, &span).await,
+            Err(ReadError::Failure(cause)) => {
+                Box::pin(self.receive_failure(engine, cause, more, retry_after, &span)).await
+            }
             Err(ReadError::Refused(error)) => Err(error),
         }
     }
@@ -187,10 +246,8 @@ impl Call {
             Added::Partial => note_outcome(span, "partial", count),
             Added::Whole(results) => {
                 note_outcome(span, "received", count);
-                let list = self.service.prepare(results).await;
-                self.charge.grow(list.heap_bytes())?;
-                self.collector.set_own_list(&engine, Arc::clone(&list));
-                self.stop_awaiting(&engine);
+                let list = self.service.prepare(&self.account, results).await;
+                self.set_own_list(&engine, Arc::clone(&list))?;
                 self.publish(engine, Body::List(list), span).await;
                 return Ok(true);
             }
@@ -198,8 +255,27 @@ impl Call {
         Ok(false)
     }
 
-    async fn receive_failure(&mut self, engine: Engine, cause: String, more: bool, span: &Span) -> Result<bool> {
+    pub fn set_own_list(&mut self, engine: &Engine, list: Arc<List>) -> Result<()> {
+        self.charge.grow(list.heap_bytes())?;
+        self.collector.set_own_list(engine, list);
+        self.stop_awaiting(engine);
+        Ok(())
+    }
+
+    async fn receive_failure(
+        &mut self,
+        engine: Engine,
+        cause: String,
+        more: bool,
+        retry_after: Option<Seconds>,
+        span: &Span,
+    ) -> Result<bool> {
         note_outcome(span, "failed", 0);
+        if let Some(left) = Seconds::unless_zero(retry_after) {
+            let rest = Rest { left, cause: String::new() };
+            by(self.answer_by, self.service.rests.begin(Owner::Tenant(&self.account.tenant), engine.base(), rest))
+                .await;
+        }
         let is_new = self.collector.add_failure(&engine, &cause, more);
         if is_new {
             self.publish(engine, Body::Failure(cause), span).await;
@@ -209,70 +285,43 @@ impl Call {
         Ok(is_new)
     }
 
-    async fn publish(&mut self, engine: Engine, body: Body, span: &Span) {
-        let Service { cache, metrics, classifier, .. } = &*self.service;
-        metrics.engine_arrived(&engine, self.started.elapsed());
+    async fn publish(&self, engine: Engine, body: Body, span: &Span) {
+        self.service.count_search(&self.account, &engine, self.started.elapsed(), &body);
         if let Some(key) = &self.key {
-            let query = &self.criteria.query;
-            let lifetime = *self.lifetime.get_or_insert_with(|| classifier.lifetime(classifier.freshness(query)));
-            cache.write(key, cache.record(engine, body, lifetime, span), self.answer_by).await;
+            let record = self.service.cache.record(engine, body, self.lifetime, span);
+            self.service.publish(key, record, self.answer_by).await;
         }
     }
+}
 
-    pub async fn answer_so_far(&self) -> Result<Answer> {
-        let _span = tracing::info_span!(parent: &self.span, "merge");
-        let (lists, statuses) = (self.collector.lists(), self.statuses());
-        let bytes = lists.bytes();
-        // The answer is held once as it is made, and once encoded.
-        let _charge = self.service.memory.charge(2 * bytes.min(self.service.limits.reply_bytes))?;
-
-        let (service, criteria) = (Arc::clone(&self.service), Arc::clone(&self.criteria));
-        let ranked = self.service.compute(bytes, move || rank(lists, &criteria, &service.rules)).await;
-
-        let (service, criteria) = (Arc::clone(&self.service), Arc::clone(&self.criteria));
-        Ok(self
-            .service
-            .compute(bytes, move || pack(ranked, statuses, &criteria, &service.rules, &service.limits))
-            .await)
+impl Service {
+    /// Caches an engine's list or failure, which ends any claim on it. The order matters: whoever
+    /// finds the claim gone must find the list.
+    pub(super) async fn publish(&self, key: &Key, record: Arc<Record>, deadline: Option<Instant>) {
+        let engine = record.engine.clone();
+        self.cache.write(key, record, deadline).await;
+        by(deadline, self.claims.end(key, &engine)).await;
     }
 
-    fn statuses(&self) -> Vec<EngineStatus> {
-        let (mut statuses, now) = (self.collector.statuses(), Instant::now());
-        for status in statuses.iter_mut().filter(|status| status.state == EngineState::Cached) {
-            let pinned = self.cached.iter().find(|pinned| pinned.record.engine == status.engine);
-            status.age = pinned.map(|pinned| Seconds(pinned.record.age(now)));
-        }
-        statuses
-    }
-
-    pub async fn finish(mut self) -> Result<Answer> {
-        self.take_arrivals()?;
-        if self.collector.is_empty() {
-            self.collect_all_cached().await?;
-        } else if !self.has_nothing_to_wait_for() {
-            // Another replica's write can be in the store before word of it is here.
-            self.read_cache().await?;
-        }
-        let answer = self.answer_so_far().await?;
-        self.service.metrics.answered(&answer);
-        Ok(answer)
-    }
-
-    async fn collect_all_cached(&mut self) -> Result<()> {
-        let Some(key) = &self.key else { return Ok(()) };
-        let now = Instant::now();
-        for record in self.service.cache.read(key, self.answer_by).await {
-            if record.body.list().is_some() && record.age(now) < self.max_age {
-                self.collector.name_engine(&record.engine);
-                self.collect_record(&record)?;
-            }
-        }
-        self.count_lookups(1);
-        Ok(())
+    pub(super) fn count_search(&self, account: &Account, engine: &Engine, delay: Duration, body: &Body) {
+        self.metrics.engine_arrived(engine, delay);
+        account.scoreboard.update(engine, |tally| {
+            tally.searches += 1;
+            tally.failures += u64::from(body.list().is_none());
+            tally.total_delay += delay;
+        });
     }
 }
 
 fn note_outcome(batch: &Span, outcome: &'static str, count: usize) {
     batch.set_attribute("search.outcome", outcome);
     batch.set_attribute("search.count", count as i64);
+}
+
+/// A slow shared store must not cost a caller the answer. `None` if the deadline came first.
+pub(super) async fn by<T>(deadline: Option<Instant>, work: impl Future<Output = T>) -> Option<T> {
+    match deadline {
+        Some(deadline) => tokio::time::timeout_at(deadline, work).await.ok(),
+        None => Some(work.await),
+    }
 }

@@ -1,56 +1,164 @@
-//! Which engines suit a query, and which of them need no call.
+//! Which engines suit a query, which of them need no call, and who is to call the others.
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
 use tokio::time::Instant;
 
-use super::{Caller, Service};
+use super::{Caller, Service, call::by, intake::query_work};
 use crate::{
-    api::{DetectReply, DetectRequest, Seconds},
-    decisions::routing::{self, Interface},
+    api::{DetectReply, DetectRequest, Freshness, Seconds},
+    decisions::routing::{self, Interface, Need, Route, Steps},
     ground::{Engine, Result},
-    state::cache::Record,
+    state::{
+        cache::{Key, Record},
+        claims::Holder,
+        rests::Owner,
+    },
 };
 
 /// A list counts as cached only if it should outlast the searches that the caller is about to make.
 const TIME_TO_FETCH: Duration = Duration::from_secs(60);
 
+/// What routing goes by.
+pub(super) struct Routing {
+    pub query: String,
+    /// Empty to judge from the query.
+    pub mode: String,
+    pub freshness: Option<Freshness>,
+    /// Empty for any engine.
+    pub available: Vec<Engine>,
+    /// Those that are resting and have no cached list.
+    pub unusable: Vec<Engine>,
+    /// With a number, routing is adaptive, and takes at least that many engines if it can.
+    pub min_engines: Option<usize>,
+}
+
+pub(super) struct Routed {
+    pub mode: String,
+    pub mode_description: String,
+    pub matched_keywords: Vec<String>,
+    pub freshness: Freshness,
+    pub route: Route,
+}
+
 impl Service {
-    pub async fn detect(&self, caller: &Caller, request: DetectRequest, interface: Interface) -> Result<DetectReply> {
-        let DetectRequest { query, cache_scope, mode, available_engines, freshness, max_age } = request;
-        let key = self.key(caller, &query, &cache_scope)?;
-        let (mode, matched_keywords) = match mode.trim() {
-            "" => self.classifier.mode(&query),
-            name => (self.classifier.mode_named(name)?, Vec::new()),
+    pub async fn detect(
+        self: &Arc<Self>,
+        caller: &Caller,
+        request: DetectRequest,
+        interface: Interface,
+    ) -> Result<DetectReply> {
+        let DetectRequest { query, cache_scope, mode, available_engines, freshness, max_age, claim, adaptive } =
+            request;
+        let (key, deadline) = (self.key(caller, &query, &cache_scope)?, caller.answer_by());
+        let mut available = self.distinct_engines(&available_engines, "available_engines")?;
+        let mut records = self.cache.read(&key, deadline).await;
+        let is_cached = |records: &[Arc<Record>], engine: &Engine| {
+            records.iter().any(|record| record.engine == *engine && will_serve(record, max_age))
         };
-        let engines = mode.engines_among(&self.distinct_engines(&available_engines, "available_engines")?);
-        let freshness = freshness.unwrap_or_else(|| self.classifier.freshness(&query));
 
-        let (records, now) = (self.cache.read(&key, caller.answer_by()).await, Instant::now());
-        let will_serve = |record: &Record| {
-            record.body.list().is_some()
-                && record.time_left(now) >= TIME_TO_FETCH.min(record.lifetime / 3)
-                && max_age.is_none_or(|max_age| record.age(now) < max_age.0)
-        };
-        let is_cached = |engine: &Engine| records.iter().any(|record| record.engine == *engine && will_serve(record));
-        let (cached, to_fetch): (Vec<_>, Vec<_>) = engines.iter().cloned().partition(is_cached);
-        cached.iter().for_each(|engine| self.metrics.search_saved(engine));
-        // The engine is about to be tried again, so waiting calls should wait for it.
-        for record in records.iter().filter(|record| record.body.list().is_none() && to_fetch.contains(&record.engine))
-        {
-            self.cache.forget_failure(&key, record.engine.clone(), caller.answer_by()).await;
+        let mut resting = Vec::new();
+        if claim || adaptive {
+            if available.is_empty() {
+                available = self.default_engines();
+            }
+            let names: Vec<_> = available.iter().map(Engine::base).collect();
+            let rests = by(deadline, self.rests.look(Owner::Tenant(&caller.tenant), &names)).await.unwrap_or_default();
+            resting =
+                available.iter().zip(rests).filter(|(_, rest)| rest.is_some()).map(|(it, _)| it.clone()).collect();
         }
+        let is_resting = |engine: &Engine| resting.iter().any(|it: &Engine| it.base() == engine.base());
+        let unusable = resting.iter().filter(|engine| !is_cached(&records, engine)).cloned().collect();
+        if !adaptive && available_engines.is_empty() {
+            available.clear();
+        }
+        let routing =
+            Routing { query: query.clone(), mode, freshness, available, unusable, min_engines: adaptive.then_some(1) };
+        let Routed { mode, mode_description, matched_keywords, freshness, route } = self.route(caller, routing).await?;
+        let Route { mut engines, fallbacks } = route;
+        engines.retain(|engine| !is_resting(engine) || is_cached(&records, engine));
 
+        let mut to_fetch: Vec<_> = engines.iter().filter(|engine| !is_cached(&records, engine)).cloned().collect();
+        let mut in_flight = Vec::new();
+        if claim && !to_fetch.is_empty() {
+            let others = self.claims.take(&key, &to_fetch, Holder::unique(), self.claim_lifetime).await;
+            let mut others = others.into_iter();
+            in_flight = to_fetch.extract_if(.., |_| others.next().flatten().is_some()).collect();
+            // A claim may have been free only because its list came a moment ago.
+            records = self.cache.read(&key, deadline).await;
+            for engine in to_fetch.extract_if(.., |engine| is_cached(&records, engine)).collect::<Vec<_>>() {
+                self.claims.end(&key, &engine).await;
+            }
+        }
+        self.forget_failures(&key, &records, &to_fetch, deadline).await;
+
+        let is_needed = |engine: &&Engine| to_fetch.contains(engine) || in_flight.contains(engine);
+        let cached: Vec<_> = engines.iter().filter(|engine| !is_needed(engine)).cloned().collect();
+        let steps = Steps { engines: &engines, cached: &cached, to_fetch: &to_fetch, in_flight: &in_flight };
         Ok(DetectReply {
-            mode: mode.name.clone(),
-            mode_description: mode.description.clone(),
-            instructions: routing::instructions(&query, !cache_scope.is_empty(), &engines, &to_fetch, interface),
+            instructions: routing::instructions(&query, !cache_scope.is_empty(), &steps, interface),
+            mode,
+            mode_description,
             engines,
             matched_keywords,
             freshness,
             ttl: Seconds(self.classifier.lifetime(freshness)),
             cached_engines: cached,
             engines_to_fetch: to_fetch,
+            engines_in_flight: claim.then_some(in_flight),
+            fallback_engines: adaptive.then_some(fallbacks),
+            resting_engines: (claim || adaptive).then_some(resting),
         })
     }
+
+    pub(super) async fn route(self: &Arc<Self>, caller: &Caller, routing: Routing) -> Result<Routed> {
+        let (service, work) = (Arc::clone(self), query_work(&routing.query));
+        let decide = move || {
+            let Routing { query, mode, freshness, available, unusable, min_engines } = &routing;
+            let (mode, matched_keywords) = match mode.trim() {
+                "" => service.classifier.mode(query),
+                name => (service.classifier.mode_named(name)?, Vec::new()),
+            };
+            let freshness = freshness.unwrap_or_else(|| service.classifier.freshness(query));
+            let route = match *min_engines {
+                None => Route { engines: mode.engines_among(available), fallbacks: Vec::new() },
+                Some(min_engines) => {
+                    let wanted = &mode.engines_as_in(available);
+                    service.router.route(&Need { query, freshness, wanted, available, unusable, min_engines })
+                }
+            };
+            let (mode, mode_description) = (mode.name.clone(), mode.description.clone());
+            Ok(Routed { mode, mode_description, matched_keywords, freshness, route })
+        };
+        caller.account.compute(work, decide).await
+    }
+
+    /// What a caller who names no engines is taken to have: those of the modes and the configured roles.
+    fn default_engines(&self) -> Vec<Engine> {
+        let mut engines: Vec<_> = self.classifier.engines().chain(&self.router.configured).cloned().collect();
+        engines.sort();
+        // An engine sorts before its variants, and stands for them.
+        engines.dedup_by(|later, earlier| later == earlier || later.base() == earlier.key());
+        engines
+    }
+
+    /// These engines are about to be tried again, so waiting calls should wait for them.
+    pub(super) async fn forget_failures(
+        &self,
+        key: &Key,
+        records: &[Arc<Record>],
+        engines: &[Engine],
+        deadline: Option<Instant>,
+    ) {
+        for record in records.iter().filter(|record| record.body.list().is_none() && engines.contains(&record.engine)) {
+            self.cache.forget_failure(key, record.engine.clone(), deadline).await;
+        }
+    }
+}
+
+fn will_serve(record: &Record, max_age: Option<Seconds>) -> bool {
+    let now = Instant::now();
+    record.body.list().is_some()
+        && record.time_left(now) >= TIME_TO_FETCH.min(record.lifetime / 3)
+        && max_age.is_none_or(|max_age| record.age(now) < max_age.0)
 }

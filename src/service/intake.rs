@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::Service;
+use super::{Account, Service};
 use crate::{
-    api::{Options, Payload},
+    api::{Freshness, Options, Payload},
     decisions::{
         Criteria, List,
         replies::{self, ReadError, Reader},
@@ -19,6 +19,11 @@ type Results = Vec<SearchResult<Text>>;
 /// The work of cleaning a link, as the bytes of a reply that could be read in that time.
 fn link_work(url: &str) -> usize {
     512 + 4 * url.len()
+}
+
+/// Likewise the work of looking for every vocabulary's words in a query.
+pub(super) fn query_work(query: &str) -> usize {
+    512 * query.len()
 }
 
 impl Service {
@@ -34,16 +39,27 @@ impl Service {
         Ok(engines)
     }
 
-    pub(super) async fn criteria(self: &Arc<Self>, query: String, options: Options) -> Result<Criteria> {
+    pub(super) async fn criteria(
+        self: &Arc<Self>,
+        account: &Account,
+        query: String,
+        freshness: Option<Freshness>,
+        options: Options,
+    ) -> Result<Criteria> {
         let weighted = options.domain_weights.keys().chain(options.engine_weights.keys());
         let listed = options.seen_urls.iter().chain(&options.include_domains).chain(&options.exclude_domains);
-        let work = weighted.chain(listed).map(|name| link_work(name)).sum();
+        let work = query_work(&query) + weighted.chain(listed).map(|name| link_work(name)).sum::<usize>();
         let service = Arc::clone(self);
-        self.compute(work, move || Criteria::new(query, options, &service.rules, &service.limits)).await
+        let check = move || {
+            let freshness = freshness.unwrap_or_else(|| service.classifier.freshness(&query));
+            Criteria::new(query, freshness, options, &service.rules, &service.limits)
+        };
+        account.compute(work, check).await
     }
 
     pub(super) async fn read(
         self: &Arc<Self>,
+        account: &Account,
         engine: &Engine,
         payload: Payload,
     ) -> std::result::Result<Results, ReadError> {
@@ -63,14 +79,12 @@ impl Service {
             };
             Ok(results?.into_iter().map(SearchResult::into_shared).collect())
         };
-        self.compute(bytes, read).await
+        account.compute(bytes, read).await
     }
 
-    pub(super) async fn prepare(self: &Arc<Self>, results: Results) -> Arc<List> {
+    pub(super) async fn prepare(self: &Arc<Self>, account: &Account, results: Results) -> Arc<List> {
         let (service, work) = (Arc::clone(self), results.iter().map(|result| link_work(&result.url)).sum());
-        self.compute(work, move || {
-            Arc::new(List::prepare(results, jiff::Timestamp::now(), &service.rules, &service.limits))
-        })
-        .await
+        let prepare = move || List::prepare(results, jiff::Timestamp::now(), &service.rules, &service.limits).into();
+        account.compute(work, prepare).await
     }
 }

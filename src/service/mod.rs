@@ -1,138 +1,146 @@
-//! The four operations, with their limits. It knows no transport.
+//! The operations, with their limits and quotas. It knows no transport.
 
+mod account;
+mod answer;
 mod cache_info;
 mod call;
 mod detect;
+mod engine_info;
 mod intake;
+mod search;
 mod stream;
+mod tasks;
 
 use std::{sync::Arc, time::Duration};
 
+use account::Accounts;
+pub use account::{Account, Caller};
 use opentelemetry::metrics::Meter;
-use tokio::{
-    sync::{OwnedSemaphorePermit, Semaphore},
-    time::Instant,
-};
 use tokio_util::sync::CancellationToken;
-use tracing::Span;
 use tracing_opentelemetry::OpenTelemetrySpanExt;
 
 use crate::{
-    decisions::{replies, routing::Classifier},
+    decisions::{
+        replies,
+        routing::{Classifier, Router},
+    },
     ground::{Error, Limits, Memory, Quotas, Result, Tenant, link::Rules},
     state::{
         cache::{self, Cache, Key, Prepare},
+        claims::Claims,
+        engines::Engines,
         metrics::Metrics,
+        rests::Rests,
+        searches::DailySearches,
+        tasks::Tasks,
     },
 };
 
-/// Work on more bytes than this leaves the threads that serve calls. It is about a millisecond's.
-const INLINE_BYTES: usize = 256 << 10;
-
-#[derive(Debug)]
-pub struct Service {
-    pub limits: Limits,
-    pub metrics: Arc<Metrics>,
-    pub memory: Arc<Memory>,
-    pub cache: Cache,
-    rules: Arc<Rules>,
-    classifier: Classifier,
-    reply_formats: Vec<replies::Format>,
-    record_queries: bool,
-    streams: Arc<Semaphore>,
-    heavy_work: Arc<Semaphore>,
-    closing: CancellationToken,
-}
+const SWEEP_TASKS_EVERY: Duration = Duration::from_secs(30);
 
 /// All that a service is made from.
 pub struct Settings {
     pub rules: Rules,
     pub classifier: Classifier,
+    pub router: Router,
+    pub engines: Engines,
     pub reply_formats: Vec<replies::Format>,
     pub limits: Limits,
     pub quotas: Quotas,
+    pub has_several_tenants: bool,
     pub cache: cache::Settings,
     pub record_queries: bool,
 }
 
-/// Who is calling, and for how long they will listen.
-#[derive(Clone, Debug)]
-pub struct Caller {
-    pub tenant: Tenant,
-    pub span: Span,
-    pub deadline: Option<Instant>,
-}
-
-impl Caller {
-    /// A little before the deadline, which leaves the answer time to reach the caller.
-    pub fn answer_by(&self) -> Option<Instant> {
-        const LARGEST_MARGIN: Duration = Duration::from_millis(250);
-        let deadline = self.deadline?;
-        Some(deadline - LARGEST_MARGIN.min(deadline.saturating_duration_since(Instant::now()) / 5))
-    }
-
-    /// The user of the command line.
-    pub fn local() -> Self {
-        Self { tenant: Tenant::default(), span: Span::none(), deadline: None }
-    }
+#[derive(Debug)]
+pub struct Service {
+    pub limits: Limits,
+    pub metrics: Arc<Metrics>,
+    pub cache: Cache,
+    accounts: Accounts,
+    claims: Claims,
+    rests: Rests,
+    searches: DailySearches,
+    tasks: Tasks,
+    engines: Engines,
+    rules: Arc<Rules>,
+    classifier: Classifier,
+    router: Router,
+    reply_formats: Vec<replies::Format>,
+    claim_lifetime: Duration,
+    record_queries: bool,
+    closing: CancellationToken,
 }
 
 impl Service {
     pub fn new(settings: Settings, meter: Meter) -> std::result::Result<Arc<Self>, String> {
-        let Settings { rules, classifier, reply_formats, limits, quotas, cache, record_queries } = settings;
-        let rules = Arc::new(rules);
-        let metrics = Arc::new(Metrics::new(meter, classifier.engines()));
-        let service = Arc::new(Self {
-            cache: Cache::new(
-                &cache,
-                &quotas,
-                Prepare { rules: Arc::clone(&rules), limits: limits.clone() },
-                Arc::clone(&metrics),
-            )?,
-            memory: Memory::new(limits.held_bytes),
-            streams: Arc::new(Semaphore::new(limits.open_streams as usize)),
-            heavy_work: Arc::new(Semaphore::new(std::thread::available_parallelism().map_or(1, usize::from))),
+        let Settings { limits, quotas, classifier, engines, .. } = settings;
+        let rules = Arc::new(settings.rules);
+        let metrics = Arc::new(Metrics::new(meter, classifier.engines().chain(&engines.known)));
+        let prepare = Prepare { rules: Arc::clone(&rules), limits: limits.clone() };
+        let cache = Cache::new(&settings.cache, &quotas, prepare, Arc::clone(&metrics))?;
+        let store = || cache.store().cloned();
+        let accounts = Accounts::new(&limits, quotas, settings.has_several_tenants);
+        let (streams, memory) = (Arc::clone(&accounts.streams), Arc::clone(&accounts.memory));
+        metrics.gauge("streams.open", "Calls in progress", move || Some(streams.held()));
+        metrics.gauge("streams.bytes", "The memory that calls in progress hold", move || Some(memory.held()));
+        Ok(Arc::new(Self {
+            claims: Claims::new(store()),
+            rests: Rests::new(store()),
+            searches: DailySearches::new(store()),
+            tasks: Tasks::new(store(), limits.task_seconds),
+            claim_lifetime: Duration::from_secs(15),
+            router: settings.router,
+            reply_formats: settings.reply_formats,
+            record_queries: settings.record_queries,
             closing: CancellationToken::new(),
             limits,
             metrics,
+            cache,
+            accounts,
+            engines,
             rules,
             classifier,
-            reply_formats,
-            record_queries,
-        });
-        let (streams, memory) = (Arc::downgrade(&service), Arc::clone(&service.memory));
-        service.metrics.gauge("streams.open", "Calls in progress", move || Some(streams.upgrade()?.open_streams()));
-        service.metrics.gauge("streams.bytes", "The memory that calls in progress hold", move || Some(memory.held()));
-        Ok(service)
+        }))
     }
 
-    /// A place among the open streams, which a face holds for as long as its call lasts.
-    pub fn open_stream(&self) -> Result<OwnedSemaphorePermit> {
-        Arc::clone(&self.streams).try_acquire_owned().map_err(|_| Error::Overloaded(self.limits.open_streams()))
+    pub fn account(&self, tenant: &Tenant) -> Arc<Account> {
+        self.accounts.of(tenant)
+    }
+
+    /// The user of the command line, or of MCP on standard input.
+    pub fn local_caller(&self) -> Caller {
+        Caller::new(self.account(&Tenant::default()), tracing::Span::none(), None)
+    }
+
+    /// What all tenants' calls hold together.
+    pub fn memory(&self) -> &Arc<Memory> {
+        &self.accounts.memory
     }
 
     pub fn open_streams(&self) -> usize {
-        self.limits.open_streams as usize - self.streams.available_permits()
+        self.accounts.streams.held()
+    }
+
+    /// Whether the server was started to call engines itself.
+    pub fn fetches(&self) -> bool {
+        self.engines.fetcher.is_some()
+    }
+
+    /// Frees what has expired and keeps the shared store connected, until it is dropped.
+    pub async fn maintain(&self) {
+        let sweep_tasks = async {
+            loop {
+                tokio::time::sleep(SWEEP_TASKS_EVERY).await;
+                self.tasks.sweep();
+            }
+        };
+        tokio::join!(self.cache.maintain(), sweep_tasks);
     }
 
     /// From now on no call waits for other callers' lists.
     pub fn stop_waiting(&self) {
         self.closing.cancel();
-    }
-
-    /// Runs work whose cost follows `bytes`, where it stalls no other call.
-    pub async fn compute<T: Send + 'static>(&self, bytes: usize, work: impl FnOnce() -> T + Send + 'static) -> T {
-        if bytes <= INLINE_BYTES {
-            return work();
-        }
-        // One job a core bounds the memory of work in progress.
-        let turn = Arc::clone(&self.heavy_work).acquire_owned().await;
-        match tokio::task::spawn_blocking(move || (work(), turn)).await.map_err(|error| error.try_into_panic()) {
-            Ok((done, _)) => done,
-            Err(Ok(panic)) => std::panic::resume_unwind(panic),
-            // The runtime is shutting down, and drops this call next.
-            Err(Err(_)) => std::future::pending().await,
-        }
     }
 
     /// Checks a query and its scope, and gives their cache key.

@@ -10,7 +10,7 @@ use tokio_stream::{Stream, StreamExt};
 
 use super::{Caller, Service, call::Call};
 use crate::{
-    api::{Answer, Batch, Options, Part, QuickReply, QuickRequest, SimilarityMode, Start},
+    api::{Answer, Batch, Options, Part, QuickReply, QuickRequest, Ranking, SimilarityMode, Start},
     ground::{Engine, Error, Result},
 };
 
@@ -32,8 +32,9 @@ impl Service {
             Some(Part::Start(start)) => *start,
             _ => return Err(Error::OutOfOrder { field: "start", problem: "must be the first message".into() }.into()),
         };
-        let mut call = Call::open(self, caller, start).await?;
-        let (mut is_sending, mut is_closing, mut is_answer_stale) = (true, false, call.any_answered());
+        let mut call = Call::open(self, caller, start, &[]).await?;
+        let mut claims_due = if call.wait_until.is_some() { Box::pin(call.check_claims()).await? } else { None };
+        let (mut is_sending, mut is_closing, mut is_answer_stale) = (true, false, call.collector.any_answered());
         let mut waiting_span = None;
         let mut silent_at = Instant::now() + self.limits.silent_stream_seconds;
         let mut timer = pin!(time::sleep_until(call.wait_until.unwrap_or(silent_at)));
@@ -48,7 +49,7 @@ impl Service {
                 Some(room) = async { progress.as_ref()?.reserve().await.ok() }, if is_answer_stale && progress.is_some() => {
                     is_answer_stale = false;
                     // A server short of memory skips this answer, as it would for a slow reader.
-                    if let Ok(answer) = call.answer_so_far().await {
+                    if let Ok(answer) = Box::pin(call.answer_so_far()).await {
                         room.send(answer);
                     }
                     tokio::task::yield_now().await;
@@ -62,6 +63,10 @@ impl Service {
                     silent_at = Instant::now() + self.limits.silent_stream_seconds;
                 }
                 () = call.arrival() => is_answer_stale |= call.take_arrivals()?,
+                () = async { time::sleep_until(claims_due.unwrap_or(silent_at)).await }, if claims_due.is_some() => {
+                    claims_due = Box::pin(call.check_claims()).await?;
+                    is_answer_stale = true;
+                }
                 () = &mut closing, if call.wait_until.is_some() && !is_closing => {
                     is_closing = true;
                     let soon = timer.deadline().min(Instant::now() + CLOSING_GRACE);
@@ -96,6 +101,7 @@ impl Service {
         }
         Engine::parse(&engine, "engine")?;
         let options = Options {
+            ranking: Some(Ranking::Fusion),
             max_per_domain: Some(0),
             similarity_mode: SimilarityMode::Off,
             max_results: Some(QUICK_RESULTS),
@@ -103,7 +109,7 @@ impl Service {
             ..Options::default()
         };
         let (engines, batches) = match results.or(raw) {
-            Some(payload) => (Vec::new(), vec![Batch { engine, payload, more: false }]),
+            Some(payload) => (Vec::new(), vec![Batch::whole(engine, payload)]),
             None => (vec![engine], Vec::new()),
         };
         let start = Start { query, engines, cache_scope, options, ..Start::default() };

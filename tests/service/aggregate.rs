@@ -38,6 +38,7 @@ async fn every_result_is_returned_or_explained() {
         filtered: 1,
         invalid: 1,
         over_budget: 1,
+        tokens: 0,
     };
     assert_eq!(reply.stats, Some(expected));
     let mut dropped: Vec<_> =

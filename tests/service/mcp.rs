@@ -22,7 +22,7 @@ async fn each_schema_lists_exactly_the_arguments_that_its_tool_takes() {
     let tools = listed["result"]["tools"].as_array().unwrap();
     assert_eq!(
         tools.iter().map(|tool| &tool["name"]).collect::<Vec<_>>(),
-        ["hybrid_research", "aggregate_search", "quick_search", "cache_info"]
+        ["hybrid_research", "aggregate_search", "quick_search", "cache_info", "task_info"]
     );
     for tool in tools {
         let refusal = call_tool(server.http, tool["name"].as_str().unwrap(), json!({ "typo": 1 })).await;
@@ -37,7 +37,10 @@ async fn each_schema_lists_exactly_the_arguments_that_its_tool_takes() {
             tool["outputSchema"]["properties"].is_object()
                 && tool["description"].as_str().unwrap().contains("does not search")
         );
-        assert_eq!(tool["annotations"]["destructiveHint"] == true, tool["name"] == "cache_info");
+        assert_eq!(
+            tool["annotations"]["destructiveHint"] == true,
+            tool["name"] == "cache_info" || tool["name"] == "task_info"
+        );
     }
 }
 

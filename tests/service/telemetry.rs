@@ -202,7 +202,9 @@ async fn metrics_count_what_happened_under_bounded_labels() {
         ("engine_unique_results_total \"exa\"", 1.0),
         ("engine_unique_results_total \"brave\"", 0.0),
         ("cache_lookups_total \"miss\"", 1.0),
-        ("searches_saved_total \"exa\"", 1.0),
+        ("engine_unique_top_results_total \"exa\"", 1.0),
+        // Being told that an engine is cached saves nothing until its list is used.
+        ("searches_saved_total", 0.0),
     ] {
         assert_eq!(server.metric(samples).await, value, "{samples}");
     }

@@ -38,6 +38,10 @@ struct Collected {
     own_failure: Option<String>,
     /// A failure that another caller sent.
     shared_failure: Option<String>,
+    /// The call no longer waits for it.
+    is_given_up: bool,
+    /// Why it is missing, if that is worth telling.
+    missing_because: Option<String>,
 }
 
 /// What became of a batch of results.
@@ -124,9 +128,16 @@ impl Collector {
         self.engines.is_empty()
     }
 
-    /// Whether every named engine is in or has failed.
-    pub fn all_answered(&self) -> bool {
-        self.engines.iter().all(|collected| !collected.is_named || collected.has_answered())
+    /// Stops waiting for an engine. A list that comes all the same still counts.
+    pub fn give_up(&mut self, engine: &Engine, because: Option<String>) {
+        let collected = self.entry(engine);
+        (collected.is_given_up, collected.missing_because) = (true, because);
+    }
+
+    /// The named engines that are neither in, nor failed, nor given up.
+    pub fn awaited(&self) -> impl Iterator<Item = &Engine> {
+        let is_awaited = |it: &&Collected| it.is_named && !it.is_given_up && !it.has_answered();
+        self.engines.iter().filter(is_awaited).map(|collected| &collected.engine)
     }
 
     pub fn any_answered(&self) -> bool {
@@ -171,6 +182,8 @@ impl Collected {
             cached_list: None,
             own_failure: None,
             shared_failure: None,
+            is_given_up: false,
+            missing_because: None,
         }
     }
 
@@ -194,9 +207,9 @@ impl Collected {
         } else if let Some(cause) = self.failure() {
             (EngineState::Failed, Some(cause.clone()))
         } else {
-            (EngineState::Missing, None)
+            (EngineState::Missing, self.missing_because.clone())
         };
         let count = count32(self.list().map_or(0, |list| list.len()));
-        EngineStatus { engine: self.engine.clone(), state, count, error, age: None }
+        EngineStatus { engine: self.engine.clone(), state, count, error, age: None, weight: None }
     }
 }

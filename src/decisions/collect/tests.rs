@@ -72,8 +72,8 @@ fn another_callers_failure_ends_the_wait_for_a_named_engine_only() {
     let mut collector = Collector::default();
     assert!(!collector.add_shared_failure(&exa(), "quota"));
     collector.name_engine(&exa());
-    assert!(!collector.all_answered());
-    assert!(collector.add_shared_failure(&exa(), "quota") && collector.all_answered());
+    assert_eq!(collector.awaited().count(), 1);
+    assert!(collector.add_shared_failure(&exa(), "quota") && collector.awaited().count() == 0);
     collector.set_cached_list(&exa(), prepared(results(1)));
     assert_eq!(status(&collector), (EngineState::Cached, 1, None));
 }

@@ -4,9 +4,9 @@
 
 use crate::{
     api::{DropReason, EngineStatus},
-    decisions::{criteria::Criteria, ledger::Ledger, lists::Lists, ranked::RankedPage},
+    decisions::{criteria::Criteria, ledger::Ledger, lists::Lists, rank::Ranked, ranked::RankedPage},
     ground::{
-        Text,
+        Limits, Text,
         text::{first_bytes, first_chars},
     },
 };
@@ -20,6 +20,7 @@ const AMPLE_TITLE_CHARS: usize = 200;
 const REPLY_BYTES: usize = 256;
 const RESULT_BYTES: usize = 72;
 const STATUS_BYTES: usize = 64;
+const SCORE_PARTS_BYTES: usize = 72;
 const SOURCE_BYTES: usize = 48;
 const PAIR_BYTES: usize = 16;
 
@@ -56,10 +57,23 @@ pub fn fit_chars(pages: &mut Vec<RankedPage>, criteria: &Criteria, ledger: &mut 
     fit_text(pages, room, &CHARS);
 }
 
+/// Cuts a title that is some page's whole text.
+pub fn clip_title(page: &mut RankedPage) {
+    shorten_all(std::slice::from_mut(page), Field::Title, 5 * AMPLE_TITLE_CHARS, &CHARS);
+}
+
+/// The bytes that a reply has for its results and text.
+pub fn room(engines: &[EngineStatus], limits: &Limits) -> usize {
+    // An engine's name is in its status and in the counts.
+    let size = |status: &EngineStatus| {
+        STATUS_BYTES + 2 * status.engine.name().len() + status.error.as_ref().map_or(0, String::len)
+    };
+    limits.reply_bytes.saturating_sub(REPLY_BYTES + engines.iter().map(size).sum::<usize>())
+}
+
 /// Makes the pages encode to at most `room` bytes, and returns the bytes that are left.
-pub fn fit_reply(pages: &mut Vec<RankedPage>, lists: &Lists, room: usize, ledger: &mut Ledger) -> usize {
-    let mut room = room.saturating_sub(REPLY_BYTES);
-    pages.retain(|page| match room.checked_sub(fixed_bytes(page, lists)) {
+pub fn fit_reply(Ranked { pages, lists, ledger, .. }: &mut Ranked, criteria: &Criteria, mut room: usize) -> usize {
+    pages.retain(|page| match room.checked_sub(fixed_bytes(page, lists, criteria)) {
         Some(left) => {
             room = left;
             true
@@ -72,20 +86,16 @@ pub fn fit_reply(pages: &mut Vec<RankedPage>, lists: &Lists, room: usize, ledger
     room - fit_text(pages, room, &BYTES)
 }
 
-/// An engine's name is in its status and in the counts.
-pub fn status_bytes(status: &EngineStatus) -> usize {
-    STATUS_BYTES + 2 * status.engine.name().len() + status.error.as_ref().map_or(0, String::len)
-}
-
 /// The size of all in a result that cannot be shortened.
-fn fixed_bytes(page: &RankedPage, lists: &Lists) -> usize {
+pub fn fixed_bytes(page: &RankedPage, lists: &Lists, criteria: &Criteria) -> usize {
     let link = page.link(lists);
     let copies = page.copies.iter().map(|copy| {
         let entry = lists.entry(copy.position);
         let metadata = entry.row.metadata.iter().map(|(key, value)| PAIR_BYTES + key.len() + value.len());
         SOURCE_BYTES + lists.engine(copy.position).name().len() + entry.url().len() + metadata.sum::<usize>()
     });
-    RESULT_BYTES + 2 * link.url().len() + link.domain().len() + copies.sum::<usize>()
+    let explanation = if criteria.options.explain { SCORE_PARTS_BYTES } else { 0 };
+    RESULT_BYTES + explanation + 2 * link.url().len() + link.domain().len() + copies.sum::<usize>()
 }
 
 #[derive(Clone, Copy)]

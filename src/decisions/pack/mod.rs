@@ -1,7 +1,18 @@
 //! The third stage: from ranked pages to an answer of the size asked for.
 
 mod budget;
+mod choice;
+mod evidence;
+mod extras;
+mod passages;
 mod result;
+pub mod task;
+#[cfg(test)]
+mod tests;
+mod text;
+
+pub use extras::bound_extras;
+pub use passages::Draft;
 
 use super::{criteria::Criteria, rank::Ranked};
 use crate::{
@@ -9,14 +20,20 @@ use crate::{
     ground::{Limits, link::Rules},
 };
 
-/// The answer encodes to at most `limits.reply_bytes`.
-pub fn pack(ranked: Ranked, engines: Vec<EngineStatus>, criteria: &Criteria, rules: &Rules, limits: &Limits) -> Answer {
-    let Ranked { lists, mut pages, mut ledger } = ranked;
-    budget::keep_first(&mut pages, criteria.max_results(), &mut ledger);
-    budget::fit_chars(&mut pages, criteria, &mut ledger);
-    let room = limits.reply_bytes.saturating_sub(engines.iter().map(budget::status_bytes).sum());
-    let room_left = budget::fit_reply(&mut pages, &lists, room, &mut ledger);
-    let (stats, dropped) = ledger.close(&pages, &lists, room_left);
-    let results = pages.into_iter().map(|page| result::of(page, &lists, rules)).collect();
-    Answer { results, stats, engines, dropped }
+/// Packs an answer outside any task. It encodes to at most `limits.reply_bytes`.
+pub fn pack(
+    mut ranked: Ranked,
+    engines: Vec<EngineStatus>,
+    criteria: &Criteria,
+    rules: &Rules,
+    limits: &Limits,
+) -> Answer {
+    budget::keep_first(&mut ranked.pages, criteria.max_results(), &mut ranked.ledger);
+    if criteria.wants_text() {
+        return Draft::new(ranked, criteria).pack(engines, None, criteria, rules, limits).0;
+    }
+    budget::fit_chars(&mut ranked.pages, criteria, &mut ranked.ledger);
+    let room = budget::room(&engines, limits);
+    let room_left = budget::fit_reply(&mut ranked, criteria, room);
+    result::answer(ranked, engines, criteria, rules, room_left)
 }

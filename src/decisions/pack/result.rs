@@ -1,17 +1,38 @@
-//! Writes a page out as a result of the answer.
+//! Writes ranked pages out as an answer.
 
 use std::collections::BTreeMap;
 
 use crate::{
-    api::{MergedResult, Source},
+    api::{Answer, EngineStatus, MergedResult, Source, Time},
     decisions::{
+        criteria::Criteria,
         lists::Lists,
+        rank::Ranked,
         ranked::{RankedCopy, RankedPage},
     },
     ground::{Text, link::Rules},
 };
 
-pub fn of(page: RankedPage, lists: &Lists, rules: &Rules) -> MergedResult {
+/// `room` is the bytes that are left for explaining removals.
+pub fn answer(
+    ranked: Ranked,
+    mut engines: Vec<EngineStatus>,
+    criteria: &Criteria,
+    rules: &Rules,
+    room: usize,
+) -> Answer {
+    let Ranked { lists, pages, ledger, weights, .. } = ranked;
+    for ((engine, _), weight) in lists.iter().zip(weights) {
+        if let Some(status) = engines.iter_mut().find(|status| status.engine == *engine) {
+            status.weight = Some(weight);
+        }
+    }
+    let (stats, dropped) = ledger.close(&pages, &lists, room);
+    let results = pages.into_iter().map(|page| result(page, &lists, criteria, rules)).collect();
+    Answer { results, stats, engines, dropped, text: None, task_started: None, mode: None }
+}
+
+fn result(page: RankedPage, lists: &Lists, criteria: &Criteria, rules: &Rules) -> MergedResult {
     let link = page.link(lists);
     MergedResult {
         url: page.url(lists),
@@ -22,8 +43,12 @@ pub fn of(page: RankedPage, lists: &Lists, rules: &Rules) -> MergedResult {
         title: page.title,
         snippet: page.snippet,
         content: page.content,
-        published_at: page.published_at,
-        score: page.score,
+        published_at: page.published_at.map(Time),
+        score: page.parts.score(),
+        score_parts: criteria.options.explain.then(|| page.parts.into()),
+        passages: None,
+        citation: None,
+        seen: None,
         truncated: page.truncated,
     }
 }

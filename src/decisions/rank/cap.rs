@@ -1,39 +1,46 @@
 //! Keeps one site from filling the answer.
 
-use std::borrow::Cow;
-
 use foldhash::{HashMap, HashMapExt};
 
-use super::page::Page;
+use super::{score, sites};
 use crate::{
-    api::DropReason,
-    decisions::{criteria::Criteria, ledger::Ledger, lists::Lists},
+    api::{DropReason, OverCap},
+    decisions::{criteria::Criteria, ledger::Ledger, lists::Lists, ranked::RankedPage},
+    ground::link::{PageKind, Rules},
 };
 
-pub fn apply<'a>(mut pages: Vec<Page<'a>>, lists: &Lists, criteria: &Criteria, ledger: &mut Ledger) -> Vec<Page<'a>> {
-    let mut counts = HashMap::with_capacity(pages.len());
-    let is_over_cap = |page: &mut Page<'a>| {
-        if criteria.asks_for(page.lead.link) {
+pub fn apply(pages: &mut Vec<RankedPage>, lists: &Lists, criteria: &Criteria, rules: &Rules, ledger: &mut Ledger) {
+    let cap = criteria.max_per_domain();
+    if cap >= pages.len() {
+        return;
+    }
+    let mut per_domain: HashMap<&str, usize> = HashMap::with_capacity(pages.len());
+    for page in pages.iter() {
+        *per_domain.entry(page.link(lists).domain()).or_default() += 1;
+    }
+    // The exemptions take more work than counting, so they are tried only where the cap would bite.
+    per_domain.retain(|domain, count| *count > cap && !sites::is_named(domain, &criteria.query));
+
+    let mut per_publisher = HashMap::new();
+    let is_over_cap = |page: &mut RankedPage| {
+        let link = page.link(lists);
+        if !per_domain.contains_key(link.domain())
+            || criteria.asks_for(link)
+            || link.is_kind(PageKind::Redirector, rules)
+        {
             return false;
         }
-        let count = counts.entry(group(page, lists)).or_insert(0);
+        let count = per_publisher.entry((link.domain(), sites::publisher(link))).or_insert(0);
         *count += 1;
-        *count > criteria.max_per_domain()
+        *count > cap
     };
-    for page in pages.extract_if(.., is_over_cap) {
-        ledger.remove_page(&page.into_ranked(), DropReason::Capped);
+    let over_cap: Vec<_> = pages.extract_if(.., is_over_cap).collect();
+    match criteria.options.over_cap.unwrap_or_default() {
+        OverCap::Demote => score::put_last(pages, over_cap),
+        OverCap::Drop => {
+            for page in &over_cap {
+                ledger.remove_page(page, DropReason::Capped);
+            }
+        }
     }
-    pages
-}
-
-/// The domain, and on the two hosts that hold everyone's work, whose work it is.
-fn group<'a>(page: &Page<'a>, lists: &Lists) -> (&'a str, Cow<'a, str>) {
-    let link = page.lead.link;
-    let by_owner = match link.domain() {
-        "doi.org" => true,
-        "github.com" => page.copies.iter().any(|copy| lists.engine(copy.position).base() == "github"),
-        _ => false,
-    };
-    let owner = by_owner.then(|| link.path().split(['/', '%']).nth(1)).flatten();
-    (link.domain(), owner.map_or("".into(), |owner| owner.to_lowercase().into()))
 }

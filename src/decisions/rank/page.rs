@@ -130,7 +130,6 @@ impl<'a> Page<'a> {
             snippet: self.snippet_from.share(self.snippet()),
             content: self.content_from.share(self.content()),
             published_at: self.published_at(),
-            score: self.score,
             copies: self.copies.iter().map(PageCopy::ranked).collect(),
             ..RankedPage::default()
         }

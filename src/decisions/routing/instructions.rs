@@ -9,23 +9,43 @@ pub enum Interface {
     Json,
 }
 
-pub fn instructions(
-    query: &str,
-    is_scoped: bool,
-    engines: &[Engine],
-    to_fetch: &[Engine],
-    interface: Interface,
-) -> String {
+/// The engines of a query, and what is to be done about each.
+pub struct Steps<'a> {
+    pub engines: &'a [Engine],
+    pub cached: &'a [Engine],
+    pub to_fetch: &'a [Engine],
+    pub in_flight: &'a [Engine],
+}
+
+pub fn instructions(query: &str, is_scoped: bool, steps: &Steps, interface: Interface) -> String {
+    let Steps { engines, cached, to_fetch, in_flight } = *steps;
     let chinese = query.contains(text::is_han);
     let say = |english: String, in_chinese: String| if chinese { in_chinese } else { english };
     let list = |engines: Vec<String>| engines.join(if chinese { "、" } else { ", " });
     let all = serde_json::Value::from_iter(engines.iter().map(Engine::name));
-    let cached = list(engines.iter().filter(|engine| !to_fetch.contains(engine)).map(Engine::to_string).collect());
+    let [cached, in_flight] = [cached, in_flight].map(|some| list(some.iter().map(Engine::to_string).collect()));
     let same = if is_scoped { "query, cache_scope" } else { "query" };
     let (call, field, failure) = match interface {
         Interface::Grpc => ("Aggregate", "batch.raw", "batch.error"),
         Interface::Json => ("aggregate_search", "engine_results", r#"{"error": "…"}"#),
     };
+    if engines.is_empty() {
+        return say(
+            "Every engine that suits this query is resting, so do not search now.".into(),
+            "适合该查询的引擎都在休息，请稍后再试。".into(),
+        );
+    }
+    let wait = say(
+        format!(
+            "Do not search with {in_flight}, which another caller is fetching: call {call} with the same {same}, engines = {all} and a wait."
+        ),
+        format!(
+            "不必调用 {in_flight}，其他调用方正在获取：用相同的 {same} 和 engines = {all} 调用 {call}，并设置 wait。"
+        ),
+    );
+    if to_fetch.is_empty() && !in_flight.is_empty() {
+        return wait;
+    }
     if to_fetch.is_empty() {
         return say(
             format!(
@@ -49,6 +69,9 @@ pub fn instructions(
             ),
         ),
     ];
+    if !in_flight.is_empty() {
+        steps.push(wait);
+    }
     if !cached.is_empty() {
         steps.push(say(
             format!("Do not search with {cached}: naming them in engines merges their cached results."),

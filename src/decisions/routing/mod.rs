@@ -1,6 +1,7 @@
 //! What kind of query this is: its mode, which picks engines, and its freshness, which picks a
 //! cache lifetime.
 
+mod adaptive;
 mod cues;
 mod instructions;
 mod settings;
@@ -9,8 +10,9 @@ mod tests;
 
 use std::{collections::BTreeSet, time::Duration};
 
+pub use adaptive::{Need, Role, Roles, Route, Router};
 use cues::{Cues, Strength};
-pub use instructions::{Interface, instructions};
+pub use instructions::{Interface, Steps, instructions};
 use settings::Vocabulary;
 pub use settings::{Section, Settings};
 
@@ -109,17 +111,26 @@ impl Mode {
         if available.is_empty() {
             return self.engines.clone();
         }
-        let mut chosen = Vec::new();
+        let mut chosen = self.engines_as_in(available);
+        chosen.retain(|engine| available.iter().any(|offered| offered.base() == engine.base()));
+        if chosen.is_empty() { available.iter().take(self.engines.len()).cloned().collect() } else { chosen }
+    }
+
+    /// All the mode's engines, with the caller's variants in place of those that it has as variants.
+    pub fn engines_as_in(&self, available: &[Engine]) -> Vec<Engine> {
+        let mut engines = Vec::new();
         for wanted in &self.engines {
-            for offered in available {
-                // A caller who has Metaso can make the call that a mode names as Metaso:scholar.
-                let fit = if offered.key() == wanted.base() { wanted } else { offered };
-                if fit.base() == wanted.base() && !chosen.contains(fit) {
-                    chosen.push(fit.clone());
+            let offers = available.iter().filter(|offered| offered.base() == wanted.base());
+            // A caller who has Metaso can make the call that a mode names as Metaso:scholar.
+            let fits: Vec<_> =
+                offers.map(|offered| if offered.key() == wanted.base() { wanted } else { offered }).collect();
+            for engine in if fits.is_empty() { vec![wanted] } else { fits } {
+                if !engines.contains(engine) {
+                    engines.push(engine.clone());
                 }
             }
         }
-        if chosen.is_empty() { available.iter().take(self.engines.len()).cloned().collect() } else { chosen }
+        engines
     }
 }
 

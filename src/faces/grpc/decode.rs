@@ -18,7 +18,7 @@ use tonic::{
 };
 
 use crate::{
-    ground::{Charge, Error},
+    ground::{Charge, Error, Memory},
     service::Service,
 };
 
@@ -102,18 +102,19 @@ impl<T: Message + Default + 'static> Decoder for Bounded<T> {
 
 pub fn messages<T: Message + Default + 'static>(
     service: &Arc<Service>,
+    memory: &Arc<Memory>,
     layout: &'static Layout,
     body: Incoming,
     encoding: Option<CompressionEncoding>,
 ) -> impl Stream<Item = Result<T, Status>> + Unpin + use<T> {
-    let mut received = service.memory.account();
+    let mut received = memory.empty_charge();
     let frames = BodyStream::new(body).map(move |frame| {
         // tonic would take CANCELLED for a clean end.
         let frame = frame.map_err(|_| Status::aborted(""))?;
         received.grow(frame.data_ref().map_or(0, |data| data.len()))?;
         Ok::<_, Status>(frame)
     });
-    let inflated = encoding.map(|_| service.memory.account());
+    let inflated = encoding.map(|_| memory.empty_charge());
     let decoder = Bounded { service: Arc::clone(service), layout, call_bytes: 0, inflated, message: PhantomData };
     let too_large = service.limits.message_bytes();
     let messages =

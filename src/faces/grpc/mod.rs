@@ -2,6 +2,7 @@
 //! each message is sized up before it is decoded and every ending of a call is recorded.
 
 mod decode;
+mod encode;
 mod methods;
 mod replies;
 mod requests;
@@ -76,6 +77,17 @@ impl Grpc {
             "CacheInfo" => {
                 rpc.unary(body, requests::cache, |request| service.cache_info(caller, request), replies::cache).await
             }
+            "Search" => {
+                rpc.unary(body, requests::search, |request| Box::pin(service.search(caller, request)), replies::search)
+                    .await
+            }
+            "TaskInfo" => {
+                rpc.unary(body, requests::task, |request| service.task_info(caller, request), replies::task).await
+            }
+            "EngineInfo" => {
+                rpc.unary(body, requests::engines, |request| service.engine_info(caller, request), replies::engines)
+                    .await
+            }
             _ => Err(Status::unimplemented("no such method")),
         }
     }
@@ -85,12 +97,18 @@ impl Grpc {
 fn live(service: Arc<Service>, rpc: Rpc, body: Incoming) -> Response<Body> {
     let (progress, answers) = mpsc::channel(1);
     let parts = rpc.messages(body).map(|request| Ok::<_, Status>(requests::live_part(request?)?));
-    let Rpc { caller, ending, replies: sender, .. } = rpc;
-    let call = tokio::spawn(async move { ending.record(service.aggregate(&caller, parts, Some(progress))).await });
-    let earlier = ReceiverStream::new(answers).map(|answer| Ok(replies::live_answer(answer, false)));
-    let last = AbortOnDropHandle::new(call).map(|joined| match joined {
-        Ok(answer) => Ok(replies::live_answer(answer?, true)),
-        Err(_) => Err(Status::internal("the call ended unexpectedly")),
+    let Rpc { caller, ending, sender, .. } = rpc;
+    let (encoder, last_encoder) = (sender.encoder.clone(), sender.encoder.clone());
+    let call = ending.record(async move {
+        let answer = service.aggregate(&caller, parts, Some(progress)).await?;
+        Ok(last_encoder.frame(replies::live_answer(answer, true)).await?)
+    });
+    let last = AbortOnDropHandle::new(tokio::spawn(call))
+        .map(|joined| joined.unwrap_or_else(|_| Err(Status::internal("the call ended unexpectedly"))));
+    let earlier = ReceiverStream::new(answers).filter_map(move |answer| {
+        let encoder = encoder.clone();
+        // A server short of memory skips this answer, as it would for a slow reader.
+        async move { encoder.frame(replies::live_answer(answer, false)).await.ok().map(Ok) }
     });
     sender.send(earlier.chain(stream::once(last)))
 }

@@ -5,8 +5,8 @@ use std::time::SystemTime;
 use super::pb;
 use crate::{
     api::{
-        Answer, CacheReply, DetectReply, DropReason, Dropped, EngineState, EngineStatus, Freshness, MergedResult,
-        QuickReply, Seconds, Source, Stats,
+        Answer, CacheReply, DetectReply, DropReason, Dropped, EngineState, EngineStatus, EnginesReply, Freshness,
+        MergedResult, QuickReply, ScoreParts, Seconds, Source, Stats, TaskPage, TaskReply, Time,
     },
     ground::{Engine, Text},
 };
@@ -27,6 +27,9 @@ pub fn detect(reply: DetectReply) -> pb::DetectModeResponse {
         ttl: duration(reply.ttl),
         cached_engines: names(&reply.cached_engines),
         engines_to_fetch: names(&reply.engines_to_fetch),
+        engines_in_flight: names(&reply.engines_in_flight.unwrap_or_default()),
+        fallback_engines: names(&reply.fallback_engines.unwrap_or_default()),
+        resting_engines: names(&reply.resting_engines.unwrap_or_default()),
     }
 }
 
@@ -36,12 +39,14 @@ pub fn answer(answer: Answer) -> pb::AggregateResponse {
         stats: Some(stats(answer.stats)),
         engines: answer.engines.into_iter().map(engine_status).collect(),
         dropped: answer.dropped.into_iter().map(dropped).collect(),
+        text: answer.text.unwrap_or_default(),
+        task_started: answer.task_started.and_then(timestamp),
     }
 }
 
 pub fn live_answer(so_far: Answer, last: bool) -> pb::AggregateLiveResponse {
-    let pb::AggregateResponse { results, stats, engines, dropped } = answer(so_far);
-    pb::AggregateLiveResponse { results, stats, engines, dropped, last }
+    let pb::AggregateResponse { results, stats, engines, dropped, text, task_started } = answer(so_far);
+    pb::AggregateLiveResponse { results, stats, engines, dropped, last, text, task_started }
 }
 
 pub fn quick(QuickReply { results, count, state, error }: QuickReply) -> pb::QuickSearchResponse {
@@ -52,6 +57,39 @@ pub fn quick(QuickReply { results, count, state, error }: QuickReply) -> pb::Qui
 pub fn cache(reply: CacheReply) -> pb::CacheInfoResponse {
     let CacheReply { size, keys, next_page_token, removed, hits, misses, bytes, local_only } = reply;
     pb::CacheInfoResponse { size, keys, next_page_token, removed, hits, misses, bytes, local_only }
+}
+
+pub fn search(mut found: Answer) -> pb::SearchResponse {
+    let mode = found.mode.take().unwrap_or_default();
+    let pb::AggregateResponse { results, stats, engines, dropped, text, task_started } = answer(found);
+    pb::SearchResponse { results, stats, engines, dropped, text, task_started, mode }
+}
+
+pub fn task(TaskReply { pages, next_page_token, size, removed, task_started }: TaskReply) -> pb::TaskInfoResponse {
+    let page = |TaskPage { citation, url, title, published_at }| pb::TaskPage {
+        citation,
+        url,
+        title,
+        published_at: published_at.and_then(timestamp),
+    };
+    let (pages, task_started) = (pages.into_iter().map(page).collect(), task_started.and_then(timestamp));
+    pb::TaskInfoResponse { pages, next_page_token, size, removed, task_started }
+}
+
+pub fn engines(reply: EnginesReply) -> pb::EngineInfoResponse {
+    let reports = reply.engines.into_iter().map(|report| pb::EngineReport {
+        engine: report.engine.name().into(),
+        fetchable: report.fetchable,
+        weight: report.weight,
+        searches: report.searches,
+        searches_saved: report.searches_saved,
+        failures: report.failures,
+        delay: duration(report.delay),
+        spent: report.spent,
+        rest: duration(report.rest),
+        unique_top_pages: report.unique_top_pages,
+    });
+    pb::EngineInfoResponse { engines: reports.collect() }
 }
 
 fn merged_result(result: MergedResult) -> pb::MergedResult {
@@ -68,7 +106,16 @@ fn merged_result(result: MergedResult) -> pb::MergedResult {
         score: result.score,
         truncated: result.truncated,
         sources: result.sources.into_iter().map(source).collect(),
+        passages: result.passages.into_iter().flatten().map(Text::into_bytes).collect(),
+        citation: result.citation.unwrap_or_default(),
+        seen: result.seen.unwrap_or_default(),
+        score_parts: result.score_parts.map(|parts| score_parts(*parts).into()),
     }
+}
+
+fn score_parts(parts: ScoreParts) -> pb::ScoreParts {
+    let ScoreParts { votes, relevance, recency, domain_weight, demotion, coverage, support } = parts;
+    pb::ScoreParts { votes, relevance, recency, domain_weight, demotion, coverage, support }
 }
 
 fn source(Source { engine, rank, url, rule }: Source) -> pb::Source {
@@ -87,6 +134,7 @@ fn stats(stats: Stats) -> pb::Stats {
         filtered: stats.filtered,
         invalid: stats.invalid,
         over_budget: stats.over_budget,
+        tokens: stats.tokens.unwrap_or_default(),
     }
 }
 
@@ -97,6 +145,7 @@ fn engine_status(status: EngineStatus) -> pb::EngineStatus {
         count: status.count,
         error: status.error,
         age: status.age.and_then(duration),
+        weight: status.weight,
     }
 }
 
@@ -134,6 +183,6 @@ fn duration(time: Seconds) -> Option<prost_types::Duration> {
     time.0.try_into().ok()
 }
 
-fn timestamp(time: jiff::Timestamp) -> Option<prost_types::Timestamp> {
+fn timestamp(Time(time): Time) -> Option<prost_types::Timestamp> {
     SystemTime::try_from(time).ok().map(Into::into)
 }

@@ -7,8 +7,8 @@ use bytes::Bytes;
 use super::pb;
 use crate::{
     api::{
-        Batch, CacheAction, CacheRequest, DetectRequest, Freshness, Options, Part, Payload, QuickRequest, Seconds,
-        SimilarityMode, Start,
+        Batch, CacheAction, CacheRequest, DetectRequest, EnginesRequest, Freshness, Options, OverCap, Part, Payload,
+        QuickRequest, Ranking, SearchRequest, Seconds, SimilarityMode, Start, TaskAction, TaskRequest, Time,
     },
     ground::{Error, Result, SearchResult, Text},
 };
@@ -17,12 +17,23 @@ use crate::{
 const EARLIEST_SECOND: i64 = -62_135_596_800;
 
 pub fn detect(request: pb::DetectModeRequest) -> Result<DetectRequest> {
-    let pb::DetectModeRequest { query, cache_scope, mode, available_engines, freshness: kind, max_age } = request;
+    let pb::DetectModeRequest {
+        query,
+        cache_scope,
+        mode,
+        available_engines,
+        freshness: kind,
+        max_age,
+        claim,
+        adaptive,
+    } = request;
     Ok(DetectRequest {
         query,
         cache_scope,
         mode,
         available_engines,
+        claim,
+        adaptive,
         freshness: freshness(kind)?,
         max_age: duration(max_age, "max_age")?,
     })
@@ -58,6 +69,7 @@ fn start(start: pb::Start) -> Result<Part> {
         freshness: freshness(start.freshness)?,
         ttl: duration(start.ttl, "ttl")?,
         max_age: duration(start.max_age, "max_age")?,
+        task: start.task,
         options: options(*start.options.unwrap_or_default())?,
     })))
 }
@@ -74,7 +86,29 @@ fn options(options: pb::Options) -> Result<Options> {
             ));
         }
     };
+    let ranking = match options.ranking.try_into() {
+        Ok(pb::Ranking::Unspecified) => None,
+        Ok(pb::Ranking::Relevance) => Some(Ranking::Relevance),
+        Ok(pb::Ranking::Learned) => Some(Ranking::Learned),
+        Ok(pb::Ranking::Fusion) => Some(Ranking::Fusion),
+        Err(_) => {
+            return Err(Error::expected_one_of("ranking", ["RANKING_RELEVANCE", "RANKING_LEARNED", "RANKING_FUSION"]));
+        }
+    };
+    let over_cap = match options.over_cap.try_into() {
+        Ok(pb::OverCap::Unspecified) => None,
+        Ok(pb::OverCap::Drop) => Some(OverCap::Drop),
+        Ok(pb::OverCap::Demote) => Some(OverCap::Demote),
+        Err(_) => return Err(Error::expected_one_of("over_cap", ["OVER_CAP_DROP", "OVER_CAP_DEMOTE"])),
+    };
+    let out_of_range = || Error::invalid("published_after", "expected a time from the year 1 to 9999");
+    let published_after = options.published_after.map(|given| time(given).map(Time).ok_or_else(out_of_range));
     Ok(Options {
+        ranking,
+        over_cap,
+        published_after: published_after.transpose()?,
+        max_tokens: options.max_tokens,
+        always_text: false,
         max_per_domain: options.max_per_domain,
         similarity_threshold: options.similarity_threshold,
         similarity_mode,
@@ -90,14 +124,14 @@ fn options(options: pb::Options) -> Result<Options> {
     })
 }
 
-fn batch(pb::Batch { engine, results, raw, error, more }: pb::Batch) -> Result<Part> {
+fn batch(pb::Batch { engine, results, raw, error, more, retry_after }: pb::Batch) -> Result<Part> {
     let payload = match (results.is_empty(), raw, error) {
         (_, None, None) => given_results(results)?,
         (true, Some(raw), None) => Payload::Raw(raw),
         (true, None, Some(error)) => Payload::Error(error),
         _ => return Err(Error::invalid("batch", "set at most one of results, raw and error")),
     };
-    Ok(Part::Batch(Batch { engine, payload, more }))
+    Ok(Part::Batch(Batch { engine, payload, more, retry_after: duration(retry_after, "retry_after")? }))
 }
 
 pub fn quick(request: pb::QuickSearchRequest) -> Result<QuickRequest> {
@@ -143,6 +177,37 @@ pub fn cache(pb::CacheInfoRequest { action, page_size, page_token }: pb::CacheIn
         }
     };
     Ok(CacheRequest { action, page_size, page_token })
+}
+
+pub fn search(request: pb::SearchRequest) -> Result<SearchRequest> {
+    Ok(SearchRequest {
+        query: request.query,
+        engines: request.engines,
+        mode: request.mode,
+        freshness: freshness(request.freshness)?,
+        language: request.language,
+        wait: duration(request.wait, "wait")?,
+        cache_scope: request.cache_scope,
+        no_cache: request.no_cache,
+        max_age: duration(request.max_age, "max_age")?,
+        task: request.task,
+        options: options(*request.options.unwrap_or_default())?,
+        safesearch: None,
+        whole_snippets: false,
+    })
+}
+
+pub fn task(pb::TaskInfoRequest { task, action, page_size, page_token }: pb::TaskInfoRequest) -> Result<TaskRequest> {
+    let action = match action.try_into() {
+        Ok(pb::TaskAction::Unspecified | pb::TaskAction::List) => TaskAction::List,
+        Ok(pb::TaskAction::Clear) => TaskAction::Clear,
+        Err(_) => return Err(Error::expected_one_of("action", ["TASK_ACTION_LIST", "TASK_ACTION_CLEAR"])),
+    };
+    Ok(TaskRequest { task, action, page_size, page_token })
+}
+
+pub fn engines(pb::EngineInfoRequest {}: pb::EngineInfoRequest) -> Result<EnginesRequest> {
+    Ok(EnginesRequest {})
 }
 
 fn freshness(number: i32) -> Result<Option<Freshness>> {

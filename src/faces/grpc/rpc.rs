@@ -3,23 +3,18 @@
 use std::{sync::Arc, time::Duration};
 
 use futures_util::{Stream, StreamExt, stream};
-use http::{HeaderMap, HeaderValue, Response, header::CONTENT_TYPE};
-use http_body_util::BodyExt;
+use http::{HeaderMap, Response};
 use hyper::body::Incoming;
 use prost::Message;
-use tokio::{
-    sync::OwnedSemaphorePermit,
-    time::{self, Instant},
-};
-use tonic::{
-    Status,
-    body::Body,
-    codec::{BufferSettings, CompressionEncoding, EncodeBody},
-    metadata::GRPC_CONTENT_TYPE,
-};
-use tonic_prost::ProstCodec;
+use tokio::time::{self, Instant};
+use tonic::{Status, body::Body, codec::CompressionEncoding};
 
-use super::{decode, methods::Method, status};
+use super::{
+    decode,
+    encode::{Encoder, Sender},
+    methods::Method,
+    status,
+};
 use crate::{
     ground::{self, Error, Tenant},
     service::{Caller, Service},
@@ -31,21 +26,15 @@ type Result<T> = std::result::Result<T, Status>;
 pub struct Rpc {
     pub caller: Caller,
     pub ending: Ending,
-    pub replies: Replies,
+    pub sender: Sender,
+    service: Arc<Service>,
+    encoding: Option<CompressionEncoding>,
     method: &'static Method,
 }
 
 pub struct Ending {
     record: CallRecord,
     deadline: Option<Instant>,
-}
-
-pub struct Replies {
-    service: Arc<Service>,
-    /// The request's. Most clients accept gzip without being asked, and it costs more than a
-    /// merge, so only those that use it get it.
-    encoding: Option<CompressionEncoding>,
-    _place: OwnedSemaphorePermit,
 }
 
 impl Rpc {
@@ -58,14 +47,19 @@ impl Rpc {
         let header = |name: &str| headers.get(name)?.to_str().ok();
         let deadline = header("grpc-timeout").and_then(timeout).map(|timeout| Instant::now() + timeout);
         let mut record = CallRecord::begin(&service.metrics, "grpc", &method.path, remote_parent(header), deadline);
-        let accept = || Ok((tenant?, encoding(header("grpc-encoding"))?, service.open_stream()?));
-        let (tenant, encoding, place) =
+        let accept = || {
+            let (account, encoding) = (service.account(&tenant?), encoding(header("grpc-encoding"))?);
+            Ok((account.admit()?, account, encoding))
+        };
+        let (place, account, encoding) =
             accept().inspect_err(|refusal: &Status| record.end(status::name(refusal.code())))?;
         Ok(Self {
-            caller: Caller { tenant, span: record.span.clone(), deadline },
+            caller: Caller::new(Arc::clone(&account), record.span.clone(), deadline),
             ending: Ending { record, deadline },
-            replies: Replies { service: Arc::clone(service), encoding, _place: place },
+            sender: Sender { encoder: Encoder { account, uses_gzip: encoding.is_some() }, place },
+            service: Arc::clone(service),
             method,
+            encoding,
         })
     }
 
@@ -73,7 +67,7 @@ impl Rpc {
         &self,
         body: Incoming,
     ) -> impl Stream<Item = Result<T>> + Unpin + use<T> {
-        decode::messages(&self.replies.service, &self.method.request, body, self.replies.encoding)
+        decode::messages(&self.service, &self.caller.account.memory, &self.method.request, body, self.encoding)
     }
 
     /// Serves a method of one request and one reply, with a conversion on each side of `run`.
@@ -89,7 +83,7 @@ impl Rpc {
         Running: Future<Output = ground::Result<Reply>>,
         Out: Message + 'static,
     {
-        let (mut messages, service) = (self.messages(body), Arc::clone(&self.replies.service));
+        let (mut messages, service) = (self.messages(body), Arc::clone(&self.service));
         let only_message = async move {
             match (messages.next().await.transpose()?, messages.next().await.transpose()?) {
                 (Some(message), None) => Ok(message),
@@ -104,8 +98,8 @@ impl Rpc {
     }
 
     pub async fn answer<T: Message + 'static>(self, reply: impl Future<Output = Result<T>>) -> Result<Response<Body>> {
-        let reply = self.ending.record(reply).await?;
-        Ok(self.replies.send(stream::iter([Ok(reply)])))
+        let frame = self.ending.record(async { Ok(self.sender.encoder.frame(reply.await?).await?) }).await?;
+        Ok(self.sender.send(stream::iter([Ok(frame)])))
     }
 }
 
@@ -120,27 +114,6 @@ impl Ending {
         };
         self.record.end(outcome.as_ref().map_or_else(|error| status::name(error.code()), |_| "OK"));
         outcome
-    }
-}
-
-impl Replies {
-    pub fn send<T: Message + 'static>(self, replies: impl Stream<Item = Result<T>> + Send + 'static) -> Response<Body> {
-        let encoding = self.encoding;
-        // A yield threshold of one byte makes each answer a frame of its own.
-        let encoder = ProstCodec::<T, ()>::raw_encoder(BufferSettings::new(16 << 10, 1));
-        let body =
-            EncodeBody::new_server(encoder, replies, encoding, Default::default(), None).map_err(move |status| {
-                let _held_until_the_body_ends = &self._place;
-                status
-            });
-        let mut response = Response::new(Body::new(body));
-        let gzip = HeaderValue::from_static("gzip");
-        response.headers_mut().insert(CONTENT_TYPE, GRPC_CONTENT_TYPE);
-        if encoding.is_some() {
-            response.headers_mut().insert("grpc-encoding", gzip.clone());
-        }
-        response.headers_mut().insert("grpc-accept-encoding", gzip);
-        response
     }
 }
 

@@ -9,20 +9,19 @@ use crate::ground::Error;
 
 impl From<Error> for Status {
     fn from(error: Error) -> Self {
-        let (code, metadata) = match &error {
-            Error::Invalid { field, .. } => (Code::InvalidArgument, vec![("field", field.clone())]),
-            Error::OutOfOrder { field, .. } => (Code::InvalidArgument, vec![("field", field.to_string())]),
-            Error::Exceeded(limit) | Error::Overloaded(limit) | Error::OverQuota { limit, .. } => {
-                (Code::ResourceExhausted, vec![("limit", limit.name.into()), ("maximum", limit.maximum.to_string())])
-            }
-            Error::Unauthenticated(_) => (Code::Unauthenticated, Vec::new()),
+        let code = match &error {
+            Error::Invalid { .. } | Error::OutOfOrder { .. } => Code::InvalidArgument,
+            Error::Exceeded(_) | Error::Overloaded(_) | Error::OverQuota { .. } => Code::ResourceExhausted,
+            Error::Unauthenticated(_) => Code::Unauthenticated,
+            Error::FetchDisabled(_) => Code::FailedPrecondition,
+            Error::Unavailable => Code::Unavailable,
         };
-        let metadata: HashMap<_, _> = metadata.into_iter().map(|(key, value)| (key.to_owned(), value)).collect();
-        Self::with_error_details(
-            code,
-            error.to_string(),
-            ErrorDetails::with_error_info(error.reason(), "search-aggregator", metadata),
-        )
+        let metadata: HashMap<_, _> = error.details().into_iter().map(|(key, value)| (key.to_owned(), value)).collect();
+        let mut details = ErrorDetails::with_error_info(error.reason(), "search-aggregator", metadata);
+        if let Some(wait) = error.retry_after() {
+            details.set_retry_info(Some(wait));
+        }
+        Self::with_error_details(code, error.to_string(), details)
     }
 }
 
@@ -33,6 +32,8 @@ pub fn name(code: Code) -> &'static str {
         Code::InvalidArgument => "INVALID_ARGUMENT",
         Code::DeadlineExceeded => "DEADLINE_EXCEEDED",
         Code::ResourceExhausted => "RESOURCE_EXHAUSTED",
+        Code::FailedPrecondition => "FAILED_PRECONDITION",
+        Code::Unavailable => "UNAVAILABLE",
         Code::Unimplemented => "UNIMPLEMENTED",
         Code::Unauthenticated => "UNAUTHENTICATED",
         _ => "INTERNAL",

@@ -1,8 +1,10 @@
-//! The MCP face: four tools, over standard input and output or over HTTP.
+//! The MCP face: the operations as tools, over standard input and output or over HTTP.
 
+mod backlog;
 mod catalogue;
 mod http;
 mod refusal;
+mod results;
 mod stdio;
 mod tools;
 

@@ -9,13 +9,14 @@ use std::{
 use futures_util::{FutureExt, future::BoxFuture};
 use rmcp::{
     RoleServer, ServiceExt,
-    model::{ClientJsonRpcMessage, ErrorData, ServerJsonRpcMessage},
+    model::{ClientJsonRpcMessage, ErrorData, GetExtensions, ServerJsonRpcMessage},
     service::ServerInitializeError,
     transport::Transport,
 };
-use tokio::sync::mpsc;
+use tokio::sync::{Mutex, mpsc};
 
 use super::{
+    backlog::Backlog,
     refusal::{id_of, refusal},
     tools::Tools,
 };
@@ -24,17 +25,30 @@ use crate::{
     service::Service,
 };
 
+/// What a request or a reply costs besides its own text.
+const MESSAGE_BYTES: usize = 32 << 10;
+/// Reading stops at a backlog of this much, or of a quarter of `held_bytes` if that is less.
+const BACKLOG_BYTES: usize = 32 << 20;
+
 /// Serves until the input ends or `stop` completes, and then answers the calls in progress.
-pub async fn serve_stdio(service: Arc<Service>, stop: impl Future<Output = ()> + Send + 'static) -> anyhow::Result<()> {
+pub async fn serve_stdio(
+    service: Arc<Service>,
+    tools: &[String],
+    stop: impl Future<Output = ()> + Send + 'static,
+) -> anyhow::Result<()> {
+    let tools = Tools::new(Arc::clone(&service), tools).map_err(anyhow::Error::msg)?;
     let (sender, messages) = mpsc::channel(1);
     let limits = service.limits.clone();
+    let backlog = Backlog::new(BACKLOG_BYTES.min(limits.held_bytes().maximum as usize / 4));
+    let readers_backlog = Arc::clone(&backlog);
     // A plain thread, since the runtime would wait at exit for one of its own that is reading.
     std::thread::spawn(move || {
-        if let Err(error) = read_messages(&limits, &sender) {
+        if let Err(error) = read_messages(&limits, &readers_backlog, &sender) {
             tracing::error!(%error, "cannot use standard input and output");
         }
     });
-    match Tools(Arc::clone(&service)).serve(Stdio { service, messages, stop: Box::pin(stop.fuse()) }).await {
+    match tools.serve(Stdio { service, messages, backlog, writing: Arc::default(), stop: Box::pin(stop.fuse()) }).await
+    {
         Err(ServerInitializeError::ConnectionClosed(_)) => Ok(()),
         started => Ok(started?.waiting().await.map(drop)?),
     }
@@ -43,6 +57,9 @@ pub async fn serve_stdio(service: Arc<Service>, stop: impl Future<Output = ()> +
 struct Stdio {
     service: Arc<Service>,
     messages: mpsc::Receiver<ClientJsonRpcMessage>,
+    backlog: Arc<Backlog>,
+    /// Replies queue here, so that a host that does not read costs one thread and no more.
+    writing: Arc<Mutex<()>>,
     stop: BoxFuture<'static, ()>,
 }
 
@@ -50,8 +67,12 @@ impl Transport<RoleServer> for Stdio {
     type Error = io::Error;
 
     fn send(&mut self, message: ServerJsonRpcMessage) -> impl Future<Output = io::Result<()>> + Send + 'static {
-        let written = tokio::task::spawn_blocking(move || write(&message));
-        async move { written.await? }
+        let (line, writing) = (line_of(&message), Arc::clone(&self.writing));
+        let share = self.backlog.add(MESSAGE_BYTES + line.as_ref().map_or(0, Vec::capacity));
+        async move {
+            let (line, _share, _turn) = (line?, share, writing.lock().await);
+            tokio::task::spawn_blocking(move || io::stdout().lock().write_all(&line)).await?
+        }
     }
 
     async fn receive(&mut self) -> Option<ClientJsonRpcMessage> {
@@ -70,15 +91,24 @@ impl Transport<RoleServer> for Stdio {
     }
 }
 
-fn write(message: &ServerJsonRpcMessage) -> io::Result<()> {
+fn line_of(message: &ServerJsonRpcMessage) -> io::Result<Vec<u8>> {
     let mut line = serde_json::to_vec(message)?;
     line.push(b'\n');
-    io::stdout().lock().write_all(&line)
+    Ok(line)
 }
 
-fn read_messages(limits: &Limits, messages: &mpsc::Sender<ClientJsonRpcMessage>) -> io::Result<()> {
+fn write(message: &ServerJsonRpcMessage) -> io::Result<()> {
+    io::stdout().lock().write_all(&line_of(message)?)
+}
+
+fn read_messages(
+    limits: &Limits,
+    backlog: &Arc<Backlog>,
+    messages: &mpsc::Sender<ClientJsonRpcMessage>,
+) -> io::Result<()> {
     let mut input = io::stdin().lock();
     while !input.fill_buf()?.is_empty() {
+        backlog.wait_for_room();
         let mut line = Line { input: &mut input, has_ended: false };
         let mut start = Vec::new();
         line.by_ref().take(limits.largest_message() as u64 + 1).read_to_end(&mut start)?;
@@ -87,7 +117,14 @@ fn read_messages(limits: &Limits, messages: &mpsc::Sender<ClientJsonRpcMessage>)
         match limits.message_bytes().check(start.len()).and_then(|()| json_text::checked(text, limits)) {
             Ok(text) if text.is_empty() => {}
             Ok(text) => match serde_json::from_str(&text) {
-                Ok(message) => drop(messages.blocking_send(message)),
+                Ok(mut message) => {
+                    if let ClientJsonRpcMessage::Request(call) = &mut message {
+                        // The share goes with the request, and ends when its handler does.
+                        let share = backlog.add(MESSAGE_BYTES + json_text::parsed_size(&start, limits));
+                        call.request.extensions_mut().insert(Arc::new(share));
+                    }
+                    drop(messages.blocking_send(message));
+                }
                 Err(error) => {
                     let cause = format!("not a JSON-RPC message: {error}");
                     let error = if error.is_data() {

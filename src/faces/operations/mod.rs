@@ -7,25 +7,43 @@ use std::sync::LazyLock;
 pub use operation::{AnyOperation, Effect, Operation, Reply, Tool};
 
 use crate::{
-    api::{AggregateRequest, Answer, CacheReply, CacheRequest, DetectReply, DetectRequest, QuickReply, QuickRequest},
+    api::{
+        AggregateRequest, Answer, CacheReply, CacheRequest, DetectReply, DetectRequest, EnginesReply, EnginesRequest,
+        QuickReply, QuickRequest, SearchRequest, TaskReply, TaskRequest,
+    },
     decisions::routing::Interface,
 };
 
-pub fn all() -> [&'static dyn AnyOperation; 4] {
-    [&*DETECT, &*AGGREGATE, &*QUICK, &*CACHE]
+pub fn all() -> [&'static dyn AnyOperation; 7] {
+    [&*SEARCH, &*DETECT, &*AGGREGATE, &*QUICK, &*CACHE, &*TASK, &*ENGINES]
 }
+
+pub static SEARCH: LazyLock<Operation<SearchRequest, Answer>> = LazyLock::new(|| {
+    let tool = Tool {
+        name: "search",
+        title: "Search the web",
+        description: "Searches the web with several engines at once, and gives the best passages of the best pages as \
+            one numbered text. Cite a page by its number. For research of several queries, give each the same `task`: \
+            pages then keep their numbers, and you are given only what you have not read.",
+        effect: Effect::Searches,
+        offers: |name| ["query", "task", "max_tokens", "freshness", "include_domains"].contains(&name),
+    };
+    Operation::new(Some(tool), |service, caller, request| Box::pin(service.search(caller, request)))
+});
 
 pub static DETECT: LazyLock<Operation<DetectRequest, DetectReply>> = LazyLock::new(|| {
     let tool = Tool {
         name: "hybrid_research",
         title: "Choose search engines",
-        description: "Call this first for any web research. It does not search: it says which search engines suit the \
+        description: "Call this before you search with engines' own tools. It does not search: it says which search engines suit the \
             query and which of them are already cached. Then search with each of enginesToFetch, concurrently, using \
             those engines' own tools, and pass their replies to aggregate_search with the same query and all of \
             `engines`. If enginesToFetch is empty, skip the searches and call aggregate_search at once.",
         effect: Effect::Reads,
+        // A claim would make the tool more than read-only.
+        offers: |name| name != "claim",
     };
-    Operation::new(tool, |service, caller, request| Box::pin(service.detect(caller, request, Interface::Json)))
+    Operation::new(Some(tool), |service, caller, request| Box::pin(service.detect(caller, request, Interface::Json)))
 });
 
 pub static AGGREGATE: LazyLock<Operation<AggregateRequest, Answer>> = LazyLock::new(|| {
@@ -38,8 +56,9 @@ pub static AGGREGATE: LazyLock<Operation<AggregateRequest, Answer>> = LazyLock::
             as an empty list, because an empty list is cached as a real answer. To merge in the cached engines that \
             hybrid_research reported, name them in `engines` and leave them out of engine_results.",
         effect: Effect::Caches,
+        offers: |_| true,
     };
-    Operation::new(tool, |service, caller, request: AggregateRequest| {
+    Operation::new(Some(tool), |service, caller, request: AggregateRequest| {
         Box::pin(async move {
             let (start, batches) = request.into_parts(&service.limits)?;
             service.aggregate_whole(caller, start, batches).await
@@ -55,8 +74,9 @@ static QUICK: LazyLock<Operation<QuickRequest, QuickReply>> = LazyLock::new(|| {
             search: call the engine first and pass its reply as `results`. Omit `results` to answer from the cache. \
             Send a failure as {\"error\": \"why\"}, never as an empty list.",
         effect: Effect::Caches,
+        offers: |_| true,
     };
-    Operation::new(tool, |service, caller, request| Box::pin(service.quick(caller, request)))
+    Operation::new(Some(tool), |service, caller, request| Box::pin(service.quick(caller, request)))
 });
 
 static CACHE: LazyLock<Operation<CacheRequest, CacheReply>> = LazyLock::new(|| {
@@ -66,6 +86,22 @@ static CACHE: LazyLock<Operation<CacheRequest, CacheReply>> = LazyLock::new(|| {
         description: "Reports on the cache of search results, or clears it. It does not search. clear_all removes lists \
             that other agents rely on, so to refresh one query use max_age 0 in hybrid_research instead.",
         effect: Effect::Removes,
+        offers: |_| true,
     };
-    Operation::new(tool, |service, caller, request| Box::pin(service.cache_info(caller, request)))
+    Operation::new(Some(tool), |service, caller, request| Box::pin(service.cache_info(caller, request)))
 });
+
+static TASK: LazyLock<Operation<TaskRequest, TaskReply>> = LazyLock::new(|| {
+    let tool = Tool {
+        name: "task_info",
+        title: "List a task's sources",
+        description: "Lists every page that a task has been given, with its number, link, title and date: the sources \
+            for your report. It does not search. clear forgets the task.",
+        effect: Effect::Removes,
+        offers: |_| true,
+    };
+    Operation::new(Some(tool), |service, caller, request| Box::pin(service.task_info(caller, request)))
+});
+
+pub static ENGINES: LazyLock<Operation<EnginesRequest, EnginesReply>> =
+    LazyLock::new(|| Operation::new(None, |service, caller, request| Box::pin(service.engine_info(caller, request))));

@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::{Serialize, de::DeserializeOwned};
 
 use crate::{
-    api::{Answer, CacheReply, DetectReply, Object, QuickReply, RequestReader, schema},
+    api::{Answer, CacheReply, DetectReply, EnginesReply, Object, QuickReply, RequestReader, TaskReply, schema},
     ground::Result,
     service::{Caller, Service},
 };
@@ -18,6 +18,8 @@ pub struct Tool {
     pub title: &'static str,
     pub description: &'static str,
     pub effect: Effect,
+    /// Which fields of the request are arguments of the tool.
+    pub offers: fn(&str) -> bool,
 }
 
 /// What an operation does besides answering.
@@ -26,30 +28,35 @@ pub enum Effect {
     Reads,
     Caches,
     Removes,
+    /// It calls engines.
+    Searches,
 }
 
 type Run<Request, Response> = for<'a> fn(&'a Arc<Service>, &'a Caller, Request) -> BoxFuture<'a, Result<Response>>;
 
 pub struct Operation<Request, Response> {
-    tool: Tool,
+    tool: Option<Tool>,
     reader: RequestReader,
     run: Run<Request, Response>,
 }
 
 impl<Request: DeserializeOwned + JsonSchema, Response> Operation<Request, Response> {
-    pub(super) fn new(tool: Tool, run: Run<Request, Response>) -> Self {
+    pub(super) fn new(tool: Option<Tool>, run: Run<Request, Response>) -> Self {
         Self { tool, reader: RequestReader::new(&schema::of_request::<Request>()), run }
     }
 
     pub async fn call(&self, service: &Arc<Service>, caller: &Caller, request: Object) -> Result<Response> {
-        let request = self.reader.read(request, &service.limits)?;
-        (self.run)(service, caller, request).await
+        (self.run)(service, caller, self.read(request, service)?).await
+    }
+
+    pub fn read(&self, request: Object, service: &Service) -> Result<Request> {
+        self.reader.read(request, &service.limits)
     }
 }
 
 /// An operation whatever its types, for a face that serves them all alike.
 pub trait AnyOperation: Sync {
-    fn tool(&self) -> &Tool;
+    fn tool(&self) -> Option<&Tool>;
     fn request_schema(&self) -> Object;
     fn reply_schema(&self) -> Object;
     fn call_any<'a>(
@@ -65,8 +72,8 @@ where
     Request: DeserializeOwned + JsonSchema + Send,
     Response: JsonSchema + Into<Reply>,
 {
-    fn tool(&self) -> &Tool {
-        &self.tool
+    fn tool(&self) -> Option<&Tool> {
+        self.tool.as_ref()
     }
 
     fn request_schema(&self) -> Object {
@@ -104,4 +111,24 @@ macro_rules! replies {
     };
 }
 
-replies!(Detect(DetectReply), Answer(Answer), Quick(QuickReply), Cache(CacheReply));
+replies!(
+    Detect(DetectReply),
+    Answer(Answer),
+    Quick(QuickReply),
+    Cache(CacheReply),
+    Task(TaskReply),
+    Engines(EnginesReply)
+);
+
+impl Reply {
+    /// About the length of its JSON, or 0 for a reply that is always small.
+    pub fn size(&self) -> usize {
+        match self {
+            Self::Answer(answer) => answer.size(),
+            Self::Quick(quick) => quick.results.iter().map(|result| result.size()).sum(),
+            Self::Cache(cache) => cache.keys.iter().map(String::len).sum(),
+            Self::Task(task) => task.pages.iter().map(|page| 80 + page.url.len() + page.title.len()).sum(),
+            Self::Detect(_) | Self::Engines(_) => 0,
+        }
+    }
+}

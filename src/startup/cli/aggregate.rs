@@ -8,14 +8,13 @@ use clap::Args;
 use super::{
     documents::{Document, Documents},
     lines,
-    output::{self, Exit},
-    table,
+    output::{self, Exit, Form},
 };
 use crate::{
     api::Object,
     faces::operations,
-    ground::{Limits, text},
-    service::{Caller, Service},
+    ground::{Error, Limits, text},
+    service::Service,
 };
 
 #[derive(Args)]
@@ -40,12 +39,11 @@ pub struct Arguments {
     #[arg(long, short, value_name = "NAME=VALUE", value_parser = pair)]
     option: Vec<(String, String)>,
 
-    /// Print each reply as a line of JSON
-    #[arg(long)]
-    json: bool,
+    #[command(flatten)]
+    form: Form,
 }
 
-fn pair(text: &str) -> Result<(String, String), &'static str> {
+pub fn pair(text: &str) -> Result<(String, String), &'static str> {
     text.split_once('=').map(|(name, value)| (name.into(), value.into())).ok_or("expected a name, = and a value")
 }
 
@@ -80,18 +78,16 @@ async fn answer(
     for (name, value) in arguments.option.iter().rev() {
         request.entry(name).or_insert_with(|| value.as_str().into());
     }
-    let query = request.get("query").and_then(|query| query.as_str()).unwrap_or_default().to_owned();
-    let reply = match operations::AGGREGATE.call(service, &Caller::local(), request).await {
-        Ok(reply) => reply,
-        Err(error) => return Ok(Err(error.to_string())),
+    let merged = async {
+        let mut request = operations::AGGREGATE.read(request, service)?;
+        request.start.options.always_text = arguments.form.text;
+        let (start, batches) = request.into_parts(&service.limits)?;
+        Ok::<_, Error>((start.query.clone(), service.aggregate_whole(&service.local_caller(), start, batches).await?))
     };
-    let exit = if reply.any_delivered() { Exit::Success } else { Exit::NoAnswer };
-    if arguments.json {
-        output::print_json(&reply)?;
-    } else {
-        output::print(&[if is_first { "" } else { "\n" }, &table::aggregate(&query, &reply)].concat())?;
+    match merged.await {
+        Ok((query, answer)) => Ok(Ok(arguments.form.print(&query, &answer, is_first)?)),
+        Err(error) => Ok(Err(error.to_string())),
     }
-    Ok(Ok(exit))
 }
 
 fn saved_replies(query: &str, files: &[(String, String)], limits: &Limits) -> Result<Object> {

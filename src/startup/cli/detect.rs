@@ -13,7 +13,7 @@ use super::{
 use crate::{
     api::{DetectReply, Object},
     faces::operations,
-    service::{Caller, Service},
+    service::Service,
 };
 
 #[derive(Args)]
@@ -24,6 +24,10 @@ pub struct Arguments {
     /// Choose only among these engines
     #[arg(long, value_name = "NAME,…", value_delimiter = ',')]
     available_engines: Vec<String>,
+
+    /// Replace an engine that is not available, or does not suit the query, by another of its role
+    #[arg(long)]
+    adaptive: bool,
 
     /// Print each reply as a line of JSON
     #[arg(long)]
@@ -65,6 +69,7 @@ async fn detect(query: &str, arguments: &Arguments, service: &Arc<Service>) -> R
     let request = Object::from_iter([
         ("query".into(), query.into()),
         ("available_engines".into(), arguments.available_engines.clone().into()),
+        ("adaptive".into(), arguments.adaptive.into()),
     ]);
-    Ok(operations::DETECT.call(service, &Caller::local(), request).await?)
+    Ok(operations::DETECT.call(service, &service.local_caller(), request).await?)
 }

@@ -3,9 +3,11 @@
 mod aggregate;
 mod detect;
 mod documents;
+mod engines;
 mod health;
 mod lines;
 mod output;
+mod search;
 mod serve;
 mod table;
 
@@ -20,7 +22,8 @@ use crate::{
     startup::{server::Sections, telemetry::Meters},
 };
 
-/// Merges several search engines' results into one ranked list. It never calls an engine itself.
+/// Merges several search engines' results into one ranked list. It calls engines only to `search`, or
+/// with --fetch.
 #[derive(Parser)]
 #[command(version, max_term_width = 100)]
 struct Arguments {
@@ -40,6 +43,10 @@ enum Command {
     Mcp(serve::SharedArguments),
     /// Merge requests from a file or standard input, or engines' saved replies
     Aggregate(aggregate::Arguments),
+    /// Search with several engines at once, and print one answer
+    Search(search::Arguments),
+    /// Show which engines are set up, or what each has cost and given a running server
+    Engines(engines::Arguments),
     /// Show which mode and engines suit a query
     Detect(detect::Arguments),
     /// Probe a running server; exit 0 if it is serving, and 1 if not
@@ -59,7 +66,7 @@ pub fn run_cli() -> ExitCode {
 }
 
 fn run(Arguments { command, config }: Arguments) -> Result<Exit> {
-    let config = config.map(|path| Sections::load(&path)).transpose()?.unwrap_or_default();
+    let mut config = config.map(|path| Sections::load(&path)).transpose()?.unwrap_or_default();
     // The store's client and the OTLP exporters take their cryptography from here.
     let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
     let runtime = tokio::runtime::Runtime::new()?;
@@ -69,6 +76,19 @@ fn run(Arguments { command, config }: Arguments) -> Result<Exit> {
             Command::Mcp(arguments) => serve::mcp(arguments, config).await,
             Command::Aggregate(arguments) => aggregate::run(arguments, &in_process(config)?).await,
             Command::Detect(arguments) => detect::run(arguments, &in_process(config)?).await,
+            Command::Search(arguments) => {
+                arguments.apply(&mut config);
+                let service = config.service(Meters::new(None)?.meter(), false)?;
+                tokio::select! {
+                    exit = search::run(arguments, &service) => exit,
+                    () = service.maintain() => Ok(Exit::NoAnswer),
+                }
+            }
+            Command::Engines(arguments) => {
+                arguments.apply(&mut config);
+                config.cache.valkey_url = None;
+                engines::run(arguments, &config.service(Meters::new(None)?.meter(), false)?).await
+            }
             Command::Health(arguments) => health::run(arguments, &config).await,
         }
     });
@@ -79,7 +99,8 @@ fn run(Arguments { command, config }: Arguments) -> Result<Exit> {
 /// A service with a cache of its own, so there is no one for a request to wait for.
 fn in_process(mut config: Sections) -> Result<Arc<Service>> {
     config.cache.valkey_url = None;
-    let service = config.service(Meters::new(None)?.meter())?;
+    config.search.fetch = false;
+    let service = config.service(Meters::new(None)?.meter(), false)?;
     service.stop_waiting();
     Ok(service)
 }

@@ -2,9 +2,11 @@
 
 use std::io::{self, Write};
 
+use clap::Args;
 use serde::Serialize;
 
-use crate::ground::text;
+use super::table;
+use crate::{api::Answer, ground::text};
 
 /// The worst of several is the greatest.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -13,6 +15,31 @@ pub enum Exit {
     /// No engine delivered, or the server is not serving.
     NoAnswer = 1,
     BadInput = 2,
+}
+
+/// How to print an answer. With neither flag, it is a table.
+#[derive(Args)]
+pub struct Form {
+    /// Print each reply as a line of JSON
+    #[arg(long)]
+    json: bool,
+
+    /// Print the text that a model would read; the option max_tokens bounds it
+    #[arg(long, conflicts_with = "json")]
+    pub text: bool,
+}
+
+impl Form {
+    /// Gives the exit status that the answer calls for.
+    pub fn print(&self, query: &str, answer: &Answer, is_first: bool) -> io::Result<Exit> {
+        let gap = if is_first { "" } else { "\n" };
+        match &answer.text {
+            _ if self.json => print_json(answer)?,
+            Some(text) if self.text => print(&format!("{gap}{text}\n"))?,
+            _ => print(&format!("{gap}{}", table::aggregate(query, answer)))?,
+        }
+        Ok(if answer.any_delivered() { Exit::Success } else { Exit::NoAnswer })
+    }
 }
 
 pub fn complain(message: &str) -> Exit {

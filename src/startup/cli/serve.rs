@@ -5,9 +5,10 @@ use std::{io, net::SocketAddr, path::PathBuf, sync::Arc};
 use anyhow::Result;
 use clap::{Args, builder::BoolishValueParser};
 
-use super::output::Exit;
+use super::{output::Exit, search::engine};
 use crate::{
     faces::mcp,
+    ground::Engine,
     startup::{
         server::{Sections, Server},
         telemetry::{LogFormat, LogLevel, Telemetry},
@@ -59,7 +60,20 @@ pub struct ServeArguments {
 
 #[derive(Args)]
 pub struct SharedArguments {
-    /// Share lists through Valkey or Redis: redis://[:PASSWORD@]HOST[:PORT][/DB], or rediss://
+    /// Call engines, which turns on Search. An engine is on when its NAME_API_KEY is set
+    #[arg(long, env = "SEARCH_AGGREGATOR_FETCH", value_parser = BoolishValueParser::new())]
+    fetch: bool,
+
+    /// With --fetch, engines to turn on that need no key: Wikipedia, StackExchange, HackerNews, GitHub
+    #[arg(long, value_name = "NAME,…", value_delimiter = ',', env = "SEARCH_AGGREGATOR_ENGINES", value_parser = engine)]
+    engines: Option<Vec<Engine>>,
+
+    /// List only these MCP tools, such as search,task_info
+    #[arg(long, value_name = "NAME,…", value_delimiter = ',', env = "SEARCH_AGGREGATOR_TOOLS")]
+    tools: Option<Vec<String>>,
+
+    /// Share lists through Valkey or Redis: redis://[:PASSWORD@]HOST[:PORT][/DB],
+    /// redis+cluster://HOST:PORT,… or redis+sentinel://HOST:PORT,…/MASTER; rediss for TLS
     #[arg(long, value_name = "URL", env = "SEARCH_AGGREGATOR_VALKEY_URL", hide_env_values = true)]
     valkey_url: Option<String>,
 
@@ -84,6 +98,9 @@ fn set<T>(setting: &mut T, flag: Option<impl Into<T>>) {
 
 impl SharedArguments {
     fn apply(self, config: &mut Sections) {
+        config.search.fetch |= self.fetch;
+        set(&mut config.search.engines, self.engines);
+        set(&mut config.mcp.tools, self.tools);
         set(&mut config.cache.valkey_url, self.valkey_url.filter(|url| !url.is_empty()));
         set(&mut config.telemetry.log_format, self.log_format);
         set(&mut config.telemetry.log_level, self.log_level);
@@ -117,14 +134,17 @@ pub async fn serve(arguments: ServeArguments, mut config: Sections) -> Result<Ex
 pub async fn mcp(arguments: SharedArguments, mut config: Sections) -> Result<Exit> {
     arguments.apply(&mut config);
     let (stop, telemetry) = (stop_signal()?, Telemetry::install(&config.telemetry)?);
-    let service = config.service(telemetry.meters.meter())?;
+    let service = config.service(telemetry.meters.meter(), false)?;
+    if service.fetches() {
+        service.fetchable_engines()?;
+    }
     let serve = async {
         service.cache.ready().await;
-        mcp::serve_stdio(Arc::clone(&service), stop).await
+        mcp::serve_stdio(Arc::clone(&service), &config.mcp.tools, stop).await
     };
     let served = tokio::select! {
         served = serve => served,
-        () = service.cache.maintain() => Ok(()),
+        () = service.maintain() => Ok(()),
     };
     telemetry.flush();
     served.map(|()| Exit::Success)

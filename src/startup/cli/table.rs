@@ -12,12 +12,12 @@ use crate::{
 const TEXT_COLUMNS: usize = 48;
 
 pub fn aggregate(query: &str, reply: &Answer) -> String {
-    let Answer { results, stats, engines, dropped } = reply;
+    let Answer { results, stats, engines, dropped, .. } = reply;
     let mut out = format!("Query: {}\n\n", text::printable(query));
-    let rows = results.iter().zip(1..).map(|(page, place): (_, usize)| {
+    let rows = results.iter().zip(1..).map(|(page, place): (_, u32)| {
         let sources: Vec<_> = page.sources.iter().map(|source| format!("{}#{}", source.engine, source.rank)).collect();
         [
-            place.to_string(),
+            page.citation.unwrap_or(place).to_string(),
             format!("{:.3}", page.score),
             clipped(&page.title),
             clipped(&sources.join(" ")),
@@ -54,6 +54,32 @@ pub fn detections(replies: &[(String, DetectReply)]) -> String {
     });
     let mut out = String::new();
     table(["QUERY", "MODE", "ENGINES", "FRESHNESS", "KEYWORDS"], rows, &mut out);
+    out.pop();
+    out
+}
+
+/// The scoreboard, from its JSON, since it may have come from another process.
+pub fn engines(reply: &serde_json::Value) -> String {
+    let rows = reply["engines"].as_array().into_iter().flatten().map(|report| {
+        let number =
+            |field: &str, decimals: usize| format!("{:.decimals$}", report[field].as_f64().unwrap_or_default());
+        [
+            report["engine"].as_str().unwrap_or_default().to_owned(),
+            if report["fetchable"] == true { "yes" } else { "no" }.into(),
+            number("weight", 2),
+            number("searches", 0),
+            number("searchesSaved", 0),
+            number("failures", 0),
+            number("delay", 2) + " s",
+            number("spent", 3),
+            number("uniqueTopPages", 0),
+            number("rest", 0) + " s",
+        ]
+    });
+    let header =
+        ["ENGINE", "ON", "WEIGHT", "SEARCHES", "SAVED", "FAILED", "DELAY", "SPENT", "UNIQUE IN TOP 10", "REST"];
+    let mut out = String::new();
+    table(header, rows, &mut out);
     out.pop();
     out
 }

@@ -1,9 +1,10 @@
 //! Who a request is from.
 
+use std::collections::{HashMap, HashSet};
+
 use anyhow::{Context, bail, ensure};
 use http::{HeaderMap, header::AUTHORIZATION};
 use sha2::{Digest, Sha256};
-use subtle::ConstantTimeEq;
 
 use super::{Settings, connections::Peer};
 use crate::{
@@ -11,11 +12,11 @@ use crate::{
     startup::files,
 };
 
-/// Digests are of one length, so comparing them tells nothing of a token's.
+/// Tokens are looked up by digest, so the time that a look-up takes tells nothing of any token.
 type TokenDigest = [u8; 32];
 
 pub struct Access {
-    tokens: Vec<(TokenDigest, Tenant)>,
+    tokens: HashMap<TokenDigest, Tenant>,
     needs_certificate: bool,
 }
 
@@ -23,9 +24,13 @@ impl Access {
     pub fn new(settings: &Settings) -> anyhow::Result<Self> {
         let tokens = match &settings.token_file {
             Some(path) => parse_tokens(&files::read_text(path)?).with_context(|| path.display().to_string())?,
-            None => Vec::new(),
+            None => HashMap::new(),
         };
         Ok(Self { tokens, needs_certificate: settings.tls_client_ca.is_some() })
+    }
+
+    pub fn tenants(&self) -> HashSet<&str> {
+        self.tokens.values().map(Tenant::name).collect()
     }
 
     pub fn is_guarded(&self) -> bool {
@@ -43,19 +48,14 @@ impl Access {
         let Some((_, token)) = credentials.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")) else {
             return Err(Error::Unauthenticated("send the header \"authorization: Bearer TOKEN\""));
         };
-        let given = Sha256::digest(token.trim());
-        // Every token is compared, wherever the match is.
-        let found = self
-            .tokens
-            .iter()
-            .fold(None, |found, (known, tenant)| if known.ct_eq(&given).into() { Some(tenant) } else { found });
+        let found = self.tokens.get(&TokenDigest::from(Sha256::digest(token.trim())));
         found.cloned().ok_or(Error::Unauthenticated("the bearer token is not known"))
     }
 }
 
 /// An error never quotes its line, which holds a secret.
-fn parse_tokens(text: &str) -> anyhow::Result<Vec<(TokenDigest, Tenant)>> {
-    let mut tokens: Vec<(TokenDigest, Tenant)> = Vec::new();
+fn parse_tokens(text: &str) -> anyhow::Result<HashMap<TokenDigest, Tenant>> {
+    let mut tokens = HashMap::new();
     for (line, number) in
         text.lines().zip(1..).filter(|(line, _)| !line.trim().is_empty() && !line.trim().starts_with('#'))
     {
@@ -63,12 +63,8 @@ fn parse_tokens(text: &str) -> anyhow::Result<Vec<(TokenDigest, Tenant)>> {
             bail!("line {number}: expected a tenant, a space and a token");
         };
         ensure!(token.bytes().all(|byte| byte.is_ascii_graphic()), "line {number}: a token must be printable ASCII");
-        let (digest, tenant) = (Sha256::digest(token).into(), Tenant::new(tenant));
-        ensure!(
-            tokens.iter().all(|(known, owner)| *known != digest || *owner == tenant),
-            "line {number}: another tenant has this token"
-        );
-        tokens.push((digest, tenant));
+        let owner = tokens.entry(Sha256::digest(token).into()).or_insert_with(|| Tenant::new(tenant));
+        ensure!(owner.name() == tenant, "line {number}: another tenant has this token");
     }
     ensure!(!tokens.is_empty(), "the file has no tokens");
     Ok(tokens)

@@ -78,9 +78,10 @@ impl Activity {
 }
 
 impl Busy {
-    /// Counts a frame of the reply as held for as long as the transport keeps it.
-    pub fn track(&self, data: Bytes) -> Bytes {
-        let charge = Arc::new(self.0.memory.charge_anyway(data.len()));
+    /// Counts a frame of the reply as held for as long as the transport keeps it, against a
+    /// tenant's memory if the reply has one.
+    pub fn track(&self, data: Bytes, memory: Option<&Arc<Memory>>) -> Bytes {
+        let charge = Arc::new(memory.unwrap_or(&self.0.memory).charge_anyway(data.len()));
         self.0.state().frames.push_back((Instant::now(), Arc::downgrade(&charge)));
         Bytes::from_owner(Unsent { data, _charge: charge })
     }

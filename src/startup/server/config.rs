@@ -10,7 +10,7 @@ use super::{Settings, StartError};
 use crate::{
     decisions::{
         replies,
-        routing::{self, Classifier},
+        routing::{self, Classifier, Router},
     },
     faces::mcp,
     ground::{
@@ -19,7 +19,10 @@ use crate::{
     },
     service::{self, Service},
     startup::{files, telemetry},
-    state::cache,
+    state::{
+        cache,
+        engines::{self, Engines},
+    },
 };
 
 /// Every setting. Parse one from TOML, as `docs/configuration.md` describes it.
@@ -34,7 +37,11 @@ pub struct Sections {
     pub cache: cache::Settings,
     pub mcp: mcp::Settings,
     pub telemetry: telemetry::Settings,
-    tenants: BTreeMap<String, Quota>,
+    pub search: engines::Settings,
+    engines: engines::Overrides,
+    roles: routing::Roles,
+    topics: BTreeMap<String, routing::Section>,
+    pub tenants: BTreeMap<String, Quota>,
     tenant_defaults: Quota,
     replies: Vec<replies::Format>,
     links: link::Settings,
@@ -51,7 +58,7 @@ impl FromStr for Config {
 }
 
 impl fmt::Debug for Config {
-    /// The store's URL may hold a password.
+    /// It may hold engines' keys and the store's password.
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Config").finish_non_exhaustive()
     }
@@ -68,11 +75,15 @@ impl Sections {
         toml::from_str(&files::read_text(path)?).with_context(|| path.display().to_string())
     }
 
-    pub fn service(&self, meter: Meter) -> anyhow::Result<Arc<Service>> {
+    pub fn service(&self, meter: Meter, has_several_tenants: bool) -> anyhow::Result<Arc<Service>> {
         let vocabularies = routing::Settings { modes: self.modes.clone(), freshness: self.freshness.clone() };
+        let engines = Engines::new(&self.search, &self.engines, |name| std::env::var(name).ok()).map_err(Error::msg)?;
         let settings = service::Settings {
             rules: Rules::new(&self.links).map_err(Error::msg)?,
             classifier: Classifier::new(&vocabularies).map_err(Error::msg)?,
+            router: Router::new(&self.roles, &engines.roles, &self.topics).map_err(Error::msg)?,
+            engines,
+            has_several_tenants,
             reply_formats: self.replies.clone(),
             limits: self.limits.clone(),
             quotas: Quotas { by_tenant: self.tenants.clone(), defaults: self.tenant_defaults },

@@ -5,7 +5,7 @@ use std::{convert::Infallible, error::Error, pin::pin, sync::Arc, time::Duration
 
 use bytes::Bytes;
 use http::{Request, Response};
-use http_body::Body;
+use http_body::{Body, Frame};
 use http_body_util::BodyExt;
 use hyper::{body::Incoming, service::service_fn};
 use hyper_util::{
@@ -87,7 +87,7 @@ impl Connections {
             max_connections: settings.max_connections as usize,
             idle_timeout: settings.idle_connection_seconds,
             unread_timeout: service.limits.silent_stream_seconds,
-            memory: Arc::clone(&service.memory),
+            memory: Arc::clone(service.memory()),
             tasks: TaskTracker::new(),
             draining: CancellationToken::new(),
             closed: CancellationToken::new(),
@@ -140,9 +140,10 @@ impl Connections {
         let service = service_fn(|request| {
             let (busy, response) = (activity.busy(), Arc::clone(&handler).handle(request, peer));
             Box::pin(async move {
-                Ok::<_, Infallible>(
-                    response.await.map(|body| body.map_frame(move |frame| frame.map_data(|data| busy.track(data)))),
-                )
+                let mut response = response.await;
+                let memory = response.extensions_mut().remove::<Arc<Memory>>();
+                let track = move |frame: Frame<Bytes>| frame.map_data(|data| busy.track(data, memory.as_ref()));
+                Ok::<_, Infallible>(response.map(|body| body.map_frame(track)))
             })
         });
         let http = match protocol {

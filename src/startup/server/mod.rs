@@ -83,13 +83,21 @@ impl Server {
                 "refusing to listen on {addr} with no authentication: give --token-file or --tls-client-ca, or --allow-anonymous"
             );
         }
-        let service = config.service(meters.meter())?;
+        let service = config.service(meters.meter(), access.tenants().len() > 1)?;
+        for name in config.tenants.keys().filter(|name| !access.tenants().contains(name.as_str())) {
+            tracing::warn!(tenant = name, "a tenant has a quota but no token");
+        }
+        if service.fetches() {
+            service.fetchable_engines()?;
+        }
         Ok(Self {
             connections: Connections::new(settings, tls::acceptor(settings)?, &service),
             grpc_listener: listen(settings.grpc_addr)?,
             http_listener: listen(settings.http_addr)?,
             grpc: Arc::new(GrpcRoutes { face: Grpc::new(Arc::clone(&service)).await?, access: Arc::clone(&access) }),
-            web: Arc::new(HttpRoutes::new(Arc::clone(&service), &config.mcp, meters, access)),
+            web: Arc::new(
+                HttpRoutes::new(Arc::clone(&service), &config.mcp, meters, access).map_err(anyhow::Error::msg)?,
+            ),
             drain: settings.drain_seconds,
             service,
         })
@@ -134,7 +142,7 @@ impl Server {
         tokio::select! {
             () = stop => {}
             _ = listen => {}
-            () = service.cache.maintain() => {}
+            () = service.maintain() => {}
         }
         connections.close().await;
     }
@@ -145,7 +153,7 @@ async fn drained(service: &Service, connections: &Connections) {
     let mut quiet_since = time::Instant::now();
     while !connections.is_empty() && quiet_since.elapsed() < FLUSH_TIME {
         time::sleep(DRAIN_POLL).await;
-        if service.open_streams() > 0 || service.memory.held() > 0 {
+        if service.open_streams() > 0 || service.memory().held() > 0 {
             quiet_since = time::Instant::now();
         }
     }

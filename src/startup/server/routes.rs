@@ -42,8 +42,13 @@ pub struct HttpRoutes {
 }
 
 impl HttpRoutes {
-    pub fn new(service: Arc<Service>, settings: &mcp::Settings, meters: Meters, access: Arc<Access>) -> Self {
-        Self { mcp: mcp::Endpoint::new(service, settings), meters, access, is_serving: true.into() }
+    pub fn new(
+        service: Arc<Service>,
+        settings: &mcp::Settings,
+        meters: Meters,
+        access: Arc<Access>,
+    ) -> Result<Self, String> {
+        Ok(Self { mcp: mcp::Endpoint::new(service, settings)?, meters, access, is_serving: true.into() })
     }
 
     pub fn report_not_serving(&self) {

@@ -41,6 +41,9 @@ pub struct Metrics {
     engine_delay: Histogram<f64>,
     engine_results: Counter<u64>,
     engine_unique: Counter<u64>,
+    engine_top_unique: Counter<u64>,
+    engine_fetches: Counter<u64>,
+    engine_spend: Counter<f64>,
     searches_saved: Counter<u64>,
     cache_lookups: Counter<u64>,
     cache_evictions: Counter<u64>,
@@ -65,7 +68,16 @@ impl Metrics {
             engine_outcomes: counter("engine.outcomes", "Engines' states in final answers"),
             engine_results: counter("engine.results", "Results that an engine put into final answers"),
             engine_unique: counter("engine.unique_results", "Returned pages that no other engine gave"),
-            searches_saved: counter("searches.saved", "Engines that mode detection said need no call"),
+            engine_top_unique: counter(
+                "engine.unique_top_results",
+                "Pages in an answer's first ten that no other engine gave",
+            ),
+            engine_fetches: counter("engine.fetches", "Requests that the fetcher sent, by outcome"),
+            engine_spend: meter
+                .f64_counter("search_aggregator.engine.spend")
+                .with_description("The price of the fetcher's requests that were answered")
+                .build(),
+            searches_saved: counter("searches.saved", "Lists in final answers that stood in for a search"),
             cache_lookups: counter("cache.lookups", "Lists looked for in the cache"),
             cache_evictions: counter("cache.evictions", "Live entries evicted to make room"),
             meter,
@@ -103,8 +115,21 @@ impl Metrics {
         self.engine_delay.record(delay.as_secs_f64(), &[self.label(engine)]);
     }
 
-    pub fn search_saved(&self, engine: &Engine) {
-        self.searches_saved.add(1, &[self.label(engine)]);
+    /// Counts what an engine's list did for one final answer.
+    pub fn contributed(&self, engine: &Engine, unique_top_pages: u64, saved_a_search: bool) {
+        if unique_top_pages > 0 {
+            self.engine_top_unique.add(unique_top_pages, &[self.label(engine)]);
+        }
+        if saved_a_search {
+            self.searches_saved.add(1, &[self.label(engine)]);
+        }
+    }
+
+    /// `price` is `None` for a request that failed.
+    pub fn fetched(&self, engine: &Engine, price: Option<f64>) {
+        let outcome = if price.is_some() { "received" } else { "failed" };
+        self.engine_fetches.add(1, &[self.label(engine), KeyValue::new("outcome", outcome)]);
+        self.engine_spend.add(price.unwrap_or_default(), &[self.label(engine)]);
     }
 
     pub fn looked_up(&self, hits: usize, misses: usize) {

@@ -1,0 +1,77 @@
+//! Searching in one call, and the scoreboard of the engines.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{
+    options::Options,
+    values::{Freshness, Seconds},
+};
+use crate::ground::Engine;
+
+#[derive(Debug, Default, Deserialize, JsonSchema)]
+#[serde(default)]
+#[schemars(extend("required" = ["query"]))]
+pub struct SearchRequest {
+    /// What to search the web for, in English or Chinese.
+    pub query: String,
+    /// Searches with exactly these engines, in place of choosing them from the query.
+    pub engines: Vec<String>,
+    /// Forces a mode: quick, Mode-A (analysis), Mode-R (market), Mode-T (comparison) or Mode-F (comprehensive).
+    pub mode: String,
+    /// news ranks newer pages higher and caches briefly. Omit it to judge from the query.
+    pub freshness: Option<Freshness>,
+    /// The language of the results, such as en or zh-TW, for the engines that take one.
+    pub language: String,
+    /// Seconds to wait for the engines. The default is 8.
+    pub wait: Option<Seconds>,
+    /// A label that keeps these lists apart from others for the same query.
+    pub cache_scope: String,
+    /// Neither read nor write the cache.
+    pub no_cache: bool,
+    /// Cached lists older than this many seconds do not count. 0 forces new searches.
+    pub max_age: Option<Seconds>,
+    /// A label of your own for one piece of research, unique to this conversation. Its queries share one numbering of sources, and no sentence is given twice.
+    pub task: String,
+    #[serde(flatten)]
+    pub options: Options,
+    /// SearXNG's level, from 0 (off) to 2 (strict). Only its route sets this.
+    #[serde(skip)]
+    pub safesearch: Option<u8>,
+    /// Gives snippets in place of passages and text. Only SearXNG's route sets this.
+    #[serde(skip)]
+    pub whole_snippets: bool,
+}
+
+#[derive(Debug, Default, Deserialize, JsonSchema)]
+pub struct EnginesRequest {}
+
+#[derive(Debug, Serialize, JsonSchema)]
+pub struct EnginesReply {
+    /// The engines that the server knows how to call, and any others that the tenant has sent.
+    pub engines: Vec<EngineReport>,
+}
+
+/// Figures are the tenant's, on this replica, since it started.
+#[derive(Debug, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct EngineReport {
+    pub engine: Engine,
+    /// Search can call it.
+    pub fetchable: bool,
+    /// The learned factor on its votes; 1 is average.
+    pub weight: f64,
+    /// Requests that Search made, and lists and failures that callers sent.
+    pub searches: u64,
+    /// Times that a cached list, or another caller's search, stood in for a search.
+    pub searches_saved: u64,
+    pub failures: u64,
+    /// The mean seconds that its searches took.
+    pub delay: Seconds,
+    /// The price of the requests that Search made, in the unit of the configured prices.
+    pub spent: f64,
+    /// Seconds for which it is still resting.
+    pub rest: Seconds,
+    /// Pages among the first ten of an answer that no other engine gave.
+    pub unique_top_pages: u64,
+}

@@ -1,0 +1,44 @@
+//! The tenant's scoreboard of engines.
+
+use std::{collections::BTreeSet, time::Duration};
+
+use super::{Caller, Service};
+use crate::{
+    api::{EngineReport, EnginesReply, EnginesRequest, Seconds},
+    ground::{Engine, Result},
+    state::rests::Owner,
+};
+
+impl Service {
+    pub async fn engine_info(&self, caller: &Caller, EnginesRequest {}: EnginesRequest) -> Result<EnginesReply> {
+        let (tallies, trust) = (caller.account.scoreboard.tallies(), caller.account.scoreboard.trust());
+        let engines: BTreeSet<&Engine> = self.engines.known.iter().chain(tallies.keys()).collect();
+        let client = |engine| self.engines.fetcher.as_ref()?.client(engine);
+
+        let names: Vec<_> = engines.iter().map(|engine| engine.base()).collect();
+        let own_rests = self.rests.look(Owner::Tenant(&caller.tenant), &names).await;
+        let names: Vec<_> =
+            engines.iter().map(|engine| client(engine).map_or("", |client| &client.rest_name)).collect();
+        let fetcher_rests = self.rests.look(Owner::Fetcher, &names).await;
+
+        let mut reports = Vec::new();
+        for ((engine, own_rest), fetcher_rest) in engines.into_iter().zip(own_rests).zip(fetcher_rests) {
+            let tally = tallies.get(engine).copied().unwrap_or_default();
+            let rest = own_rest.into_iter().chain(fetcher_rest).map(|rest| rest.left).max();
+            reports.push(EngineReport {
+                engine: engine.clone(),
+                fetchable: client(engine).is_some(),
+                weight: trust.weight(engine, None),
+                searches: tally.searches,
+                searches_saved: tally.saved,
+                failures: tally.failures,
+                delay: Seconds(tally.total_delay.div_f64(tally.searches.max(1) as f64)),
+                // Sums of prices pick up noise in their last digits.
+                spent: (tally.spent * 1e9).round() / 1e9,
+                rest: Seconds(rest.unwrap_or(Duration::ZERO)),
+                unique_top_pages: tally.unique_top_pages,
+            });
+        }
+        Ok(EnginesReply { engines: reports })
+    }
+}

@@ -1,0 +1,137 @@
+//! Search: routes a query, and is then one more producer of lists for the call that Aggregate uses.
+
+mod driver;
+mod fetch;
+mod passed_on;
+
+use std::{sync::Arc, time::Duration};
+
+use driver::Driver;
+use tokio::time::Instant;
+
+use super::{
+    Caller, Service,
+    call::{Call, by},
+    detect::Routing,
+};
+use crate::{
+    api::{Answer, EngineStatus, Options, OverCap, Ranking, SearchRequest, Seconds, Start},
+    decisions::routing::Route,
+    ground::{Engine, Error, Result, text},
+    state::{engines::Fetcher, rests::Owner},
+};
+
+const DEFAULT_WAIT: Duration = Duration::from_secs(8);
+const DEFAULT_MAX_RESULTS: u32 = 10;
+const DEFAULT_MAX_TOKENS: u32 = 2_000;
+
+/// Hears of each engine as it answers.
+pub type Progress<'a> = &'a (dyn Fn(&EngineStatus) + Sync);
+
+impl Service {
+    pub async fn search(self: &Arc<Self>, caller: &Caller, request: SearchRequest) -> Result<Answer> {
+        self.search_reporting(caller, request, &|_| {}).await
+    }
+
+    pub async fn search_reporting(
+        self: &Arc<Self>,
+        caller: &Caller,
+        request: SearchRequest,
+        progress: Progress<'_>,
+    ) -> Result<Answer> {
+        let fetcher = self.fetcher()?;
+        let wait = Seconds::unless_zero(request.wait);
+        self.limits.wait_seconds().check_time(wait.unwrap_or_default())?;
+        let wait_until = Instant::now() + wait.unwrap_or(DEFAULT_WAIT);
+        let wait_until = caller.answer_by().map_or(wait_until, |answer_by| answer_by.min(wait_until));
+        let chosen = self.chosen_engines(fetcher, &request.engines)?;
+        let (query, cache_scope) = passed_on::of(&request)?;
+        let key = self.key(caller, &request.query, &cache_scope)?;
+
+        let available = fetcher.engines();
+        let names: Vec<_> = fetcher.clients.iter().map(|client| client.rest_name.as_str()).collect();
+        let rests = by(Some(wait_until), self.rests.look(Owner::Fetcher, &names)).await.unwrap_or_default();
+        let resting: Vec<_> =
+            available.iter().zip(rests).filter_map(|(engine, rest)| Some((engine.clone(), rest?))).collect();
+        let mut unusable: Vec<_> = resting.iter().map(|(engine, _)| engine.clone()).collect();
+        if !request.no_cache && !unusable.is_empty() {
+            let (now, max_age) = (Instant::now(), request.max_age.map_or(Duration::MAX, |age| age.0));
+            for record in self.cache.read(&key, Some(wait_until)).await {
+                unusable.retain(|engine| {
+                    *engine != record.engine || record.body.list().is_none() || record.age(now) >= max_age
+                });
+            }
+        }
+        let routing = Routing {
+            query: request.query.clone(),
+            mode: request.mode,
+            freshness: request.freshness,
+            available,
+            unusable: unusable.clone(),
+            min_engines: Some(fetcher.min_engines.max(1)),
+        };
+        let routed = self.route(caller, routing).await?;
+        let Route { engines, fallbacks } = if !chosen.is_empty() {
+            Route { engines: chosen, fallbacks: Vec::new() }
+        } else if routed.route.engines.is_empty() {
+            // Naming the resting engines lets the answer say why it has nothing.
+            Route { engines: unusable, fallbacks: Vec::new() }
+        } else {
+            routed.route
+        };
+
+        let start = Start {
+            query: request.query,
+            engines: engines
+                .iter()
+                .filter_map(|engine| Some(fetcher.client_or_base(engine)?.engine.to_string()))
+                .collect(),
+            cache_scope,
+            no_cache: request.no_cache,
+            freshness: Some(routed.freshness),
+            max_age: request.max_age,
+            task: request.task,
+            options: with_defaults(request.options, request.whole_snippets),
+            // The driver does the waiting, and tries an engine again whatever its earlier failure.
+            wait: None,
+            ttl: None,
+        };
+        let call = Call::open(self, caller, start, &fallbacks).await?;
+        let answer = Driver::new(call, fetcher, query, fallbacks, resting, wait_until).run(progress).await?;
+        Ok(Answer { mode: Some(routed.mode), ..answer })
+    }
+
+    /// The engines that Search can call.
+    pub fn fetchable_engines(&self) -> Result<Vec<Engine>> {
+        self.fetcher().map(Fetcher::engines)
+    }
+
+    fn fetcher(&self) -> Result<&Fetcher> {
+        match &self.engines.fetcher {
+            None => Err(Error::FetchDisabled("this server calls no engine; start it with --fetch".into())),
+            Some(fetcher) if fetcher.clients.is_empty() => Err(Error::FetchDisabled(fetcher.how_to_set_up())),
+            Some(fetcher) => Ok(fetcher),
+        }
+    }
+
+    fn chosen_engines(&self, fetcher: &Fetcher, names: &[String]) -> Result<Vec<Engine>> {
+        let engines = self.distinct_engines(names, "engines")?;
+        if let Some(unknown) = engines.iter().find(|engine| fetcher.client(engine).is_none()) {
+            let on: Vec<_> = fetcher.clients.iter().map(|client| client.engine.name()).collect();
+            let problem = format!("{} is not set up here; there are {}", text::excerpt(unknown.name()), on.join(", "));
+            return Err(Error::invalid("engines", problem));
+        }
+        Ok(engines)
+    }
+}
+
+fn with_defaults(mut options: Options, whole_snippets: bool) -> Options {
+    options.ranking.get_or_insert(Ranking::Learned);
+    options.over_cap.get_or_insert(OverCap::Demote);
+    if !whole_snippets {
+        options.max_results.get_or_insert(DEFAULT_MAX_RESULTS);
+        options.max_tokens.get_or_insert(DEFAULT_MAX_TOKENS);
+        options.always_text = true;
+    }
+    options
+}

@@ -1,0 +1,68 @@
+//! What a search passes on to engines. It shapes their lists, so it is part of the cache's scope.
+
+use jiff::{RoundMode, TimestampRound, Unit};
+
+use crate::{
+    api::SearchRequest,
+    decisions::bare_domain,
+    ground::{Error, Result, text},
+    state::{engines::Query, store::digest},
+};
+
+/// A longer list of domains enters the scope as a digest, so that it cannot pass the scope's limit.
+const MAX_SPELT_OUT_BYTES: usize = 200;
+
+/// Gives the query for engines, and the scope that its lists are cached in.
+pub fn of(request: &SearchRequest) -> Result<(Query, String)> {
+    let whole_days = TimestampRound::new().smallest(Unit::Hour).increment(24).mode(RoundMode::Floor);
+    let mut query = Query {
+        text: request.query.clone(),
+        language: language(&request.language)?,
+        safesearch: request.safesearch,
+        include_domains: domains(&request.options.include_domains),
+        exclude_domains: domains(&request.options.exclude_domains),
+        published_after: request.options.published_after.and_then(|after| after.0.round(whole_days).ok()),
+    };
+    let parts = [
+        ("language", query.language.clone()),
+        ("safesearch", query.safesearch.map(|level| level.to_string())),
+        ("include", listed(&query.include_domains)),
+        ("exclude", listed(&query.exclude_domains)),
+        ("after", query.published_after.map(|after| after.strftime("%Y-%m-%d").to_string())),
+    ];
+    let mut scope = request.cache_scope.clone();
+    for (name, value) in parts {
+        scope.extend(value.map(|value| format!("|{name}={value}")));
+    }
+    // Engines assume English. This follows from the query alone, so it needs no place in the scope.
+    if query.language.is_none() && text::is_chinese(&query.text) {
+        query.language = Some("zh".into());
+    }
+    Ok((query, scope))
+}
+
+fn language(given: &str) -> Result<Option<String>> {
+    let tag = given.trim().to_ascii_lowercase().replace('_', "-");
+    let is_part = |part: &str| (2..=8).contains(&part.len()) && part.bytes().all(|byte| byte.is_ascii_alphanumeric());
+    let primary = tag.split('-').next().unwrap_or_default();
+    if tag.is_empty() {
+        Ok(None)
+    } else if primary.len() <= 3 && tag.len() <= 35 && tag.split('-').all(is_part) {
+        Ok(Some(tag))
+    } else {
+        Err(Error::invalid("language", format!("expected a tag such as en or zh-TW, not \"{}\"", text::excerpt(given))))
+    }
+}
+
+/// A domain that is not valid is left for the call to refuse, which it does before anything is fetched.
+fn domains(given: &[String]) -> Vec<String> {
+    let mut domains: Vec<_> = given.iter().filter_map(|domain| bare_domain(domain)).collect();
+    domains.sort_unstable();
+    domains.dedup();
+    domains
+}
+
+fn listed(domains: &[String]) -> Option<String> {
+    let list = Some(domains.join(",")).filter(|list| !list.is_empty())?;
+    Some(if list.len() > MAX_SPELT_OUT_BYTES { digest(list) } else { list })
+}

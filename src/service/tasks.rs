@@ -1,0 +1,98 @@
+//! Packs an answer within its task, and lists or clears a task's pages.
+
+use std::sync::Arc;
+
+use super::{Caller, Service, call::Call};
+use crate::{
+    api::{Answer, TaskAction, TaskPage, TaskReply, TaskRequest, Time},
+    decisions::{
+        pack::{Draft, task::query_key},
+        rank::Ranked,
+    },
+    ground::{Error, Result, SearchResult},
+};
+
+const MAX_LABEL_BYTES: usize = 256;
+/// Each lost race is another call's progress, so only a store that misbehaves gets this far.
+const MAX_ATTEMPTS: usize = 200;
+const DEFAULT_PAGE: u32 = 100;
+const LARGEST_PAGE: u32 = 1_000;
+
+/// `None` for a call in no task.
+pub(super) fn label(task: String) -> Result<Option<String>> {
+    if task.len() > MAX_LABEL_BYTES {
+        return Err(Error::invalid("task", format!("expected a label of at most {MAX_LABEL_BYTES} bytes")));
+    }
+    Ok(Some(task).filter(|label| !label.is_empty()))
+}
+
+impl Call {
+    /// Reads the task, packs, and records what was given. If a call on another replica has recorded
+    /// in between, it starts again.
+    pub async fn pack_in_task(&self, label: &str, ranked: Ranked) -> Result<Answer> {
+        let (service, account) = (&self.service, &self.account);
+        let (criteria, bytes) = (Arc::clone(&self.criteria), self.collector.lists().bytes());
+        // The sentences and their keys take about as much as the lists.
+        let _charge = account.memory.charge(2 * bytes)?;
+        let split = move || {
+            let draft = Draft::new(ranked, &criteria);
+            (draft.questions(), Arc::new(draft))
+        };
+        let (questions, draft) = account.compute(4 * bytes, split).await;
+
+        // A task in the store takes nothing of this replica, so it is counted only against a quota.
+        let is_counted = service.tasks.is_in_memory() || account.quota.cache_bytes.is_some();
+        let reserve = || is_counted.then(|| service.cache.reserve(&account.tenant));
+        let mut task = service.tasks.open(&account.tenant, label).await;
+        for _ in 0..MAX_ATTEMPTS {
+            let mut snapshot = task.snapshot(&questions).await?;
+            snapshot.originals = task.originals(draft.possible_originals(&snapshot)).await?;
+            let (draft, statuses) = (Arc::clone(&draft), self.statuses());
+            let (shared, criteria) = (Arc::clone(service), Arc::clone(&self.criteria));
+            let pack =
+                move || Draft::clone(&draft).pack(statuses, Some(&snapshot), &criteria, &shared.rules, &shared.limits);
+            let (mut answer, given) = account.compute(usize::MAX, pack).await;
+            if task.record(given, query_key(&self.criteria.query), service.limits.task_pages(), reserve).await? {
+                answer.task_started = task.started().map(Time);
+                return Ok(answer);
+            }
+        }
+        Err(Error::Unavailable)
+    }
+}
+
+impl Service {
+    pub async fn task_info(&self, caller: &Caller, request: TaskRequest) -> Result<TaskReply> {
+        let label = label(request.task)?.ok_or_else(|| Error::invalid("task", "must not be empty"))?;
+        let first = match request.page_token.as_str() {
+            "" => 1,
+            token => (token.parse().ok().filter(|&citation| citation > 0))
+                .ok_or_else(|| Error::invalid("page_token", "expected the next_page_token of an earlier reply"))?,
+        };
+        let mut task = self.tasks.open(&caller.tenant, &label).await;
+        if request.action == TaskAction::Clear {
+            task.pages(first, 0).await?;
+            let removed = task.page_count();
+            return task.clear().await.map(|()| TaskReply { removed, ..TaskReply::default() });
+        }
+        let page_size = if request.page_size == 0 { DEFAULT_PAGE } else { request.page_size.min(LARGEST_PAGE) };
+        let (mut pages, mut bytes) = (Vec::new(), 0);
+        for (SearchResult { url, title, published_at, .. }, citation) in
+            task.pages(first, page_size).await?.into_iter().zip(first..=u32::MAX)
+        {
+            bytes += url.len() + title.len();
+            pages.push(TaskPage { citation, url, title, published_at: published_at.map(Time) });
+            if bytes > self.limits.reply_bytes / 2 {
+                break;
+            }
+        }
+        let next = pages.last().map(|last| last.citation + 1).filter(|&next| next <= task.page_count());
+        Ok(TaskReply {
+            pages,
+            next_page_token: next.map(|next| next.to_string()).unwrap_or_default(),
+            size: task.page_count(),
+            removed: 0,
+            task_started: task.started().map(Time),
+        })
+    }
+}

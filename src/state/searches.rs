@@ -1,0 +1,64 @@
+//! Counts each tenant's requests to engines in a UTC day, across replicas while the store answers.
+
+use std::{
+    sync::LazyLock,
+    time::{Duration, SystemTime},
+};
+
+use dashmap::DashMap;
+use redis::Script;
+
+use super::store::{self, Store};
+use crate::ground::{Error, Limit, Result, Tenant};
+
+const DAY_SECONDS: u64 = 24 * 60 * 60;
+
+/// Adds one to the day's count if that is under ARGV[1], and gives whether it did and the count.
+/// ARGV[2] is the least that the replica knows the count to be, which mends a store that lost it.
+static SCRIPT: LazyLock<Script> = LazyLock::new(|| {
+    Script::new(
+        "local count = math.max(tonumber(redis.call('GET', KEYS[1])) or 0, tonumber(ARGV[2]))
+         if count >= tonumber(ARGV[1]) then return { 0, count } end
+         redis.call('SET', KEYS[1], count + 1, 'EX', 172800)
+         return { 1, count + 1 }",
+    )
+});
+
+#[derive(Debug)]
+pub struct DailySearches {
+    local: DashMap<Tenant, DayCount>,
+    store: Option<Store>,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+struct DayCount {
+    day: u64,
+    count: u32,
+}
+
+impl DailySearches {
+    pub fn new(store: Option<Store>) -> Self {
+        Self { local: DashMap::new(), store }
+    }
+
+    /// Counts one request before it is sent, or refuses it.
+    pub async fn reserve(&self, tenant: &Tenant, per_day: u32) -> Result<()> {
+        let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs();
+        let day = now / DAY_SECONDS;
+        let mut shared: Option<(bool, u32)> = None;
+        if let Some(store) = &self.store {
+            let known = self.local.get(tenant).filter(|known| known.day == day).map_or(0, |known| known.count);
+            let name = format!("{}:searches:{day}", store::tenant_prefix(tenant));
+            shared = store.run(&SCRIPT, &name, &[per_day, known].map(|count| count.to_string().into())).await;
+        }
+        let mut known = self.local.entry(tenant.clone()).or_default();
+        if known.day < day {
+            *known = DayCount { day, count: 0 };
+        }
+        let (is_allowed, count) = shared.unwrap_or((known.count < per_day, per_day.min(known.count.saturating_add(1))));
+        known.count = known.count.max(count);
+        let retry_after = Duration::from_secs(DAY_SECONDS - now % DAY_SECONDS);
+        let limit = Limit::new("searches_per_day", per_day as usize);
+        if is_allowed { Ok(()) } else { Err(Error::OverQuota { limit, retry_after }) }
+    }
+}

@@ -1,0 +1,202 @@
+//! What each task has been given: its pages with their numbers, and its sentences with their
+//! queries. The messages here are stored, so add fields and never reuse a tag.
+
+mod table;
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+use prost::Message;
+use table::{Field, Table, Tables};
+
+use super::{
+    cache::Reservation,
+    store::{self, Store},
+};
+use crate::{
+    decisions::pack::task::{Given, Number, Questions, Snapshot},
+    ground::{Error, Limit, Result, SearchResult, Tenant, count32},
+};
+
+#[derive(Clone, Message)]
+struct Head {
+    #[prost(int64, tag = "1")]
+    started_unix_us: i64,
+    /// Counts the writes, so that a call can tell whether it has lost a race.
+    #[prost(uint64, tag = "2")]
+    revision: u64,
+    #[prost(uint32, tag = "3")]
+    pages: u32,
+}
+
+#[derive(Message)]
+struct StoredNumber {
+    #[prost(uint32, tag = "1")]
+    citation: u32,
+    #[prost(fixed64, tag = "2")]
+    query: u64,
+}
+
+#[derive(Message)]
+struct StoredPage {
+    #[prost(string, tag = "1")]
+    url: String,
+    #[prost(string, tag = "2")]
+    title: String,
+    #[prost(int64, optional, tag = "3")]
+    published_unix_us: Option<i64>,
+}
+
+#[derive(Message)]
+struct StoredSample {
+    #[prost(string, tag = "1")]
+    snippet: String,
+    #[prost(string, tag = "2")]
+    content: String,
+}
+
+#[derive(Debug)]
+pub struct Tasks(Tables);
+
+/// One task as it was last read. Calls on this replica take turns with it.
+pub struct Task<'a> {
+    table: Table<'a>,
+    /// Empty for a task that does not exist yet.
+    stored_head: Vec<u8>,
+    head: Head,
+}
+
+impl Tasks {
+    pub fn new(store: Option<Store>, lifetime: Duration) -> Self {
+        Self(Tables::new(store, lifetime))
+    }
+
+    pub fn is_in_memory(&self) -> bool {
+        self.0.is_in_memory()
+    }
+
+    pub async fn open(&self, tenant: &Tenant, label: &str) -> Task<'_> {
+        let name = format!("{}:task:{}", store::tenant_prefix(tenant), store::digest(label));
+        Task { table: self.0.open(name).await, stored_head: Vec::new(), head: Head::default() }
+    }
+
+    pub fn sweep(&self) {
+        self.0.sweep();
+    }
+}
+
+/// A value that cannot be read is a store that cannot be relied on.
+fn decode<T: Message + Default>(value: &[u8]) -> Result<T> {
+    T::decode(value).map_err(|_| Error::Unavailable)
+}
+
+impl Task<'_> {
+    /// `None` for a task that does not exist.
+    pub fn started(&self) -> Option<Timestamp> {
+        Timestamp::from_microsecond(self.head.started_unix_us).ok().filter(|_| !self.stored_head.is_empty())
+    }
+
+    pub fn page_count(&self) -> u32 {
+        self.head.pages
+    }
+
+    /// Reads the head and some fields at one moment.
+    async fn read(&mut self, fields: impl Iterator<Item = Field>) -> Result<std::vec::IntoIter<Option<Vec<u8>>>> {
+        let fields: Vec<_> = std::iter::once(Field::Head).chain(fields).collect();
+        let mut values = self.table.get(&fields).await?.into_iter();
+        self.stored_head = values.next().flatten().unwrap_or_default();
+        self.head = decode(&self.stored_head)?;
+        Ok(values)
+    }
+
+    pub async fn snapshot(&mut self, Questions { page_keys, sentence_keys }: &Questions) -> Result<Snapshot> {
+        let mut fields: Vec<_> = page_keys.iter().copied().map(Field::Key).collect();
+        fields.extend(sentence_keys.iter().copied().map(Field::Sentence));
+        let mut values = self.read(fields.into_iter()).await?;
+        let mut snapshot =
+            Snapshot { is_new: self.stored_head.is_empty(), page_count: self.head.pages, ..Snapshot::default() };
+        for (&key, value) in page_keys.iter().zip(&mut values) {
+            if let Some(value) = value {
+                let StoredNumber { citation, query } = decode(&value)?;
+                snapshot.numbers.insert(key, Number { citation, query });
+            }
+        }
+        for (&key, value) in sentence_keys.iter().zip(values) {
+            if let Some(value) = value {
+                snapshot.owners.insert(key, u64::from_be_bytes(value.try_into().map_err(|_| Error::Unavailable)?));
+            }
+        }
+        Ok(snapshot)
+    }
+
+    /// The pages with these numbers, each with a sample of its text. A page never changes, so they
+    /// need not be read at the same moment as the snapshot.
+    pub async fn originals(&self, numbers: Vec<Number>) -> Result<Vec<(Number, SearchResult)>> {
+        if numbers.is_empty() {
+            return Ok(Vec::new());
+        }
+        let fields: Vec<_> =
+            numbers.iter().flat_map(|it| [Field::Page(it.citation), Field::Sample(it.citation)]).collect();
+        let values = self.table.get(&fields).await?;
+        let mut originals = Vec::new();
+        for (number, pair) in numbers.into_iter().zip(values.chunks(2)) {
+            if let [Some(page), Some(sample)] = pair {
+                let StoredSample { snippet, content } = decode(sample)?;
+                originals.push((number, SearchResult { snippet, content, ..page_of(page)? }));
+            }
+        }
+        Ok(originals)
+    }
+
+    /// Up to `count` pages, from the number `first` on.
+    pub async fn pages(&mut self, first: u32, count: u32) -> Result<Vec<SearchResult>> {
+        let values = self.read((first..first.saturating_add(count)).map(Field::Page)).await?;
+        values.map_while(|value| Some(page_of(&value?))).collect()
+    }
+
+    /// Records what an answer gave, unless the task has changed since its snapshot. Returns whether it did.
+    pub async fn record(
+        &mut self,
+        given: Given,
+        query: u64,
+        max_pages: Limit,
+        reserve: impl FnOnce() -> Option<Reservation>,
+    ) -> Result<bool> {
+        let mut head = self.head.clone();
+        max_pages.check(head.pages as usize + given.pages.len())?;
+        let mut fields = Vec::new();
+        let page_count = count32(given.pages.len());
+        for (page, citation) in given.pages.into_iter().zip(head.pages + 1..) {
+            let SearchResult { url, title, snippet, content, published_at, .. } = page;
+            let published_unix_us = published_at.map(Timestamp::as_microsecond);
+            fields.push((Field::Page(citation), StoredPage { url, title, published_unix_us }.encode_to_vec()));
+            fields.push((Field::Sample(citation), StoredSample { snippet, content }.encode_to_vec()));
+        }
+        for (key, Number { citation, query }) in given.numbers {
+            fields.push((Field::Key(key), StoredNumber { citation, query }.encode_to_vec()));
+        }
+        fields.extend(given.sentence_keys.into_iter().map(|key| (Field::Sentence(key), query.to_be_bytes().into())));
+
+        if self.stored_head.is_empty() {
+            head.started_unix_us = Timestamp::now().as_microsecond();
+        }
+        head.pages += page_count;
+        head.revision += u64::from(!fields.is_empty());
+        fields.push((Field::Head, head.encode_to_vec()));
+        let is_recorded = self.table.put(&self.stored_head, fields, reserve).await?;
+        if is_recorded {
+            (self.stored_head, self.head) = (head.encode_to_vec(), head);
+        }
+        Ok(is_recorded)
+    }
+
+    pub async fn clear(mut self) -> Result<()> {
+        self.table.clear().await
+    }
+}
+
+fn page_of(value: &[u8]) -> Result<SearchResult> {
+    let StoredPage { url, title, published_unix_us } = decode(value)?;
+    let published_at = published_unix_us.and_then(|time| Timestamp::from_microsecond(time).ok());
+    Ok(SearchResult { url, title, published_at, ..SearchResult::default() })
+}

@@ -1,0 +1,1 @@
+//! The exporters, as the standard variables set them up.
