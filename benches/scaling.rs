@@ -50,6 +50,15 @@ const INPUTS: [(&str, Spoil); 6] = [
     }),
 ];
 
+type Piece = fn(&mut fastrand::Rng) -> String;
+
+const TEXTS: [(&str, Piece); 4] = [
+    ("English prose", |rng| format!("The {}. ", corpus::english(rng, 18, " "))),
+    ("Chinese prose", |rng| corpus::chinese(rng, 30) + "。"),
+    ("letters with no spaces", |rng| (0..100).map(|_| rng.lowercase()).collect()),
+    ("one letter repeated", |_| "a".repeat(100)),
+];
+
 /// For each size, the seconds of one run in its best pass, and the bytes that one run allocates in
 /// all. The sizes take turns, so that a busy spell of the machine falls on all of them.
 fn measure<T: Clone, R>(sizes: [Vec<T>; 3], run: impl Fn(T) -> R) -> [(f64, f64); 3] {
@@ -92,6 +101,21 @@ fn main() {
             let measured = measure(inputs, |lists| merged("how do async runtimes differ", lists, options.clone()));
             report(&format!("{name}, {similarity_mode:?}").to_lowercase(), measured);
         }
+    }
+
+    println!("\n{:36}{:>9}{:>9}{:>9}", "3,000 tokens from ten pages", "of 1 kB", "10 kB", "100 kB");
+    for (name, piece) in TEXTS {
+        let inputs = [1_000, 10_000, 100_000].map(|size| {
+            let (mut results, rng) = (corpus::list(1, 0, 10, 1_000), &mut fastrand::Rng::with_seed(1));
+            for result in &mut results {
+                while result.content.len() < size {
+                    result.content += &piece(rng);
+                }
+            }
+            vec![vec![("Exa", results)]]
+        });
+        let options = Options { max_tokens: Some(3_000), max_per_domain: Some(0), ..Default::default() };
+        report(name, measure(inputs, |lists| merged("how do async runtimes differ 市场数据", lists, options.clone())));
     }
 
     println!("\n{:36}{:>9}{:>9}{:>9}", "reading a reply of one repeated piece", "40 kB", "400 kB", "4 MB");

@@ -16,7 +16,7 @@ pub fn english(rng: &mut Rng, count: usize, separator: &str) -> String {
     (0..count).map(|_| words[rng.usize(..words.len())]).collect::<Vec<_>>().join(separator)
 }
 
-fn chinese(rng: &mut Rng, count: usize) -> String {
+pub fn chinese(rng: &mut Rng, count: usize) -> String {
     let characters: Vec<_> = HAN.chars().collect();
     (0..count).map(|_| characters[rng.usize(..characters.len())]).collect()
 }

@@ -52,6 +52,7 @@ struct Subject {
     addr: SocketAddr,
     process: u32,
     sending: Sending,
+    ranking: pb::Ranking,
     /// The index of the floor that it is measured against.
     floor: usize,
 }
@@ -66,8 +67,14 @@ enum Sending {
     Nothing,
 }
 
-async fn call(client: &Client, query: String, batches: Vec<pb::Batch>, sending: Sending) -> pb::AggregateResponse {
-    let options = Some(pb::Options { max_results: Some(20), ..Default::default() }.into());
+async fn call(
+    client: &Client,
+    query: String,
+    batches: Vec<pb::Batch>,
+    sending: Sending,
+    ranking: pb::Ranking,
+) -> pb::AggregateResponse {
+    let options = Some(pb::Options { max_results: Some(20), ranking: ranking.into(), ..Default::default() }.into());
     let start = pb::Start { options, ..support::start(&query, &corpus::ENGINES) };
     let batches = stream::iter(batches).then(move |batch| async move {
         if sending == Sending::Apart {
@@ -97,13 +104,14 @@ async fn round(subject: &Subject, calls: &Calls, number: usize) -> [f64; 4] {
     let (cpu_before, started) = (cpu_seconds(subject.process), Instant::now());
     let workers = (0..CONNECTIONS).map(|worker| {
         let (client, calls, sending) = (Client::new(subject.addr), Arc::clone(calls), subject.sending);
+        let ranking = subject.ranking;
         tokio::spawn(async move {
             let mut times = Vec::new();
             for query in (number * CALLS + worker..(number + 1) * CALLS).step_by(CONNECTIONS) {
                 let batches = if sending != Sending::Nothing { calls[query % calls.len()].clone() } else { Vec::new() };
                 let sent = Instant::now();
-                let query = format!("how do async runtimes differ, part {query} {}", sending == Sending::Apart);
-                assert_eq!(call(&client, query, batches, sending).await.results.len(), 20);
+                let query = format!("how do async runtimes differ, part {query} {}", ranking as i32);
+                assert_eq!(call(&client, query, batches, sending, ranking).await.results.len(), 20);
                 times.push(sent.elapsed().as_secs_f64() * 1e3);
             }
             times
@@ -153,23 +161,32 @@ async fn compare() {
 
     let mut replies = Vec::new();
     for (query, batches) in calls.iter().take(101).enumerate() {
-        replies.push(call(&plain.client(), query.to_string(), batches.clone(), Sending::Together).await);
+        replies.push(
+            call(&plain.client(), query.to_string(), batches.clone(), Sending::Together, pb::Ranking::Fusion).await,
+        );
     }
     replies.sort_by_key(Message::encoded_len);
     let (floor, floor_addr) = start_floor(&replies[50]).await;
     let [bare, ours, exporting] =
         [(floor_addr, floor.id().unwrap()), (plain.grpc, process), (traced.grpc, traced.child.id().unwrap())];
+    let (fusion, relevance) = (pb::Ranking::Fusion, pb::Ranking::Relevance);
     let subjects = [
-        ("floor, lists apart", bare, Sending::Apart, 0),
-        ("  service", ours, Sending::Apart, 0),
-        ("  service, traced", exporting, Sending::Apart, 0),
-        ("floor, together", bare, Sending::Together, 3),
-        ("  service", ours, Sending::Together, 3),
-        ("  from the cache", ours, Sending::Nothing, 3),
-        ("  service, traced", exporting, Sending::Together, 3),
+        ("floor, lists apart", bare, Sending::Apart, fusion, 0),
+        ("  fusion", ours, Sending::Apart, fusion, 0),
+        ("  relevance", ours, Sending::Apart, relevance, 0),
+        ("  from the cache", ours, Sending::Nothing, relevance, 0),
+        ("  relevance, traced", exporting, Sending::Apart, relevance, 0),
+        ("floor, together", bare, Sending::Together, fusion, 5),
+        ("  relevance", ours, Sending::Together, pb::Ranking::Unspecified, 5),
     ];
-    let subjects =
-        subjects.map(|(name, (addr, process), sending, floor)| Subject { name, addr, process, sending, floor });
+    let subjects = subjects.map(|(name, (addr, process), sending, ranking, floor)| Subject {
+        name,
+        addr,
+        process,
+        sending,
+        ranking,
+        floor,
+    });
 
     // Subjects take turns, so that a busy spell of the machine falls on all of them.
     let mut rounds = Vec::new();
@@ -192,14 +209,9 @@ async fn compare() {
         );
     }
     traced.terminate().await;
-    let exported = spans.0.load(Relaxed) as f64 / (2 * (WARM_UP + ROUNDS) * CALLS * SPANS_PER_CALL) as f64;
-    println!("\nfrom the cache: {:.2} × the floor with lists apart", ratio(5, 0));
-    println!(
-        "traced: {:.2} × untraced apart, {:.2} × together; {:.1}% of spans exported",
-        ratio(2, 1),
-        ratio(6, 4),
-        exported * 100.0
-    );
+    let exported = spans.0.load(Relaxed) as f64 / ((WARM_UP + ROUNDS) * CALLS * SPANS_PER_CALL) as f64;
+    println!("\nrelevance: {:.2} × fusion", ratio(2, 1));
+    println!("traced: {:.2} × untraced; {:.1}% of spans exported", ratio(4, 2), exported * 100.0);
     let (peak, evicted) = (megabytes(process, "VmHWM"), support::metric(plain.http, "cache_evictions").await);
     println!(
         "memory: {idle:.0} MB idle; at its peak {:.2} × the cache's bound, after {evicted} evictions",

@@ -77,9 +77,9 @@ pub fn bare_domain(given: &str) -> Option<String> {
     let given = given.trim();
     let host =
         given.split_once("://").map_or(given, |(_, rest)| rest).trim_end_matches('/').trim_start_matches(['*', '.']);
-    link::domain_name(host).filter(|name| {
-        name.len() <= MAX_DOMAIN_BYTES && name.chars().all(|c| c.is_ascii_alphanumeric() || "-._:[]".contains(c))
-    })
+    // Quotes and the like would make a name that is valid, and that matches nothing.
+    let is_spelt_as_domain = host.chars().all(|c| c.is_alphanumeric() || "-._:[]。．".contains(c));
+    link::domain_name(host).filter(|name| is_spelt_as_domain && name.len() <= MAX_DOMAIN_BYTES)
 }
 
 fn checked_weights(weights: BTreeMap<String, f64>, field: &str) -> Result<BTreeMap<String, f64>> {

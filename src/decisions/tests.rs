@@ -4,7 +4,7 @@ use fastrand::Rng;
 
 use super::{Criteria, List, collect::Collector, pack::pack, rank::rank};
 use crate::{
-    api::{Answer, Options, SimilarityMode},
+    api::{Answer, Freshness, Options, OverCap, Ranking, SimilarityMode},
     ground::{Engine, Limits, SearchResult, link::Rules},
 };
 
@@ -27,11 +27,15 @@ pub fn prepared<S: std::ops::Deref<Target = str>>(results: Vec<SearchResult<S>>)
 }
 
 pub fn answer(lists: Lists, options: Options) -> Answer {
+    answer_to("council tram 电车", Freshness::Docs, lists, options)
+}
+
+pub fn answer_to(query: &str, freshness: Freshness, lists: Lists, options: Options) -> Answer {
     let (limits, mut collector) = (Limits::default(), Collector::default());
     for (engine, results) in lists {
         collector.set_own_list(&Engine::parse(engine, "engine").unwrap(), prepared(results));
     }
-    let criteria = Criteria::new("q".into(), crate::api::Freshness::Docs, options, &RULES, &limits).unwrap();
+    let criteria = Criteria::new(query.into(), freshness, options, &RULES, &limits).unwrap();
     pack(
         rank(collector.lists(), &criteria, &Default::default(), &RULES),
         collector.statuses(),
@@ -50,7 +54,7 @@ fn an_outsize_title_is_cut_rather_than_cost_results() {
 }
 
 /// Lists drawn from so few parts that they are full of copies and near misses.
-fn random_lists(rng: &mut Rng) -> Lists {
+pub fn random_lists(rng: &mut Rng) -> Lists {
     let mut pick = |parts: &[&'static str]| *rng.choice(parts).unwrap();
     let mut random_result = || {
         let url = [
@@ -86,12 +90,15 @@ fn random_options(rng: &mut Rng) -> Options {
         similarity_threshold: Some(rng.f64()),
         similarity_mode: rng.choice([SimilarityMode::Guarded, SimilarityMode::Slug, SimilarityMode::Off]).unwrap(),
         max_results: rng.bool().then(|| rng.u32(..10)),
-        engine_weights: [("brave".into(), f64::from(rng.u8(..3)))].into(),
+        engine_weights: rng.bool().then(|| ("brave".into(), f64::from(rng.u8(..3)))).into_iter().collect(),
         domain_weights: [("b.org".into(), f64::from(rng.u8(..3)))].into(),
         exclude_domains: rng.bool().then(|| "docs.a.org".into()).into_iter().collect(),
         seen_urls: vec!["c.cn/part-1".into()],
         max_total_chars: rng.bool().then(|| rng.u32(1..900)),
         explain: true,
+        ranking: rng.choice([Ranking::Relevance, Ranking::Learned, Ranking::Fusion]),
+        over_cap: rng.choice([OverCap::Drop, OverCap::Demote]),
+        max_tokens: rng.bool().then(|| rng.u32(100..600)),
         ..Options::default()
     }
 }
@@ -141,9 +148,11 @@ fn every_result_is_accounted_for_exactly_once() {
 fn merging_a_merged_list_removes_nothing_more() {
     for seed in 0..600 {
         let rng = &mut Rng::with_seed(seed);
-        let (lists, options) = (random_lists(rng), Options { max_total_chars: None, ..random_options(rng) });
+        let (lists, options) =
+            (random_lists(rng), Options { max_total_chars: None, max_tokens: None, ..random_options(rng) });
+        // A query's words can choose another snippet than the one that was compared, so this has none.
+        let answer = |lists, options| answer_to("q", Freshness::Docs, lists, options);
         let once = answer(lists, options.clone()).results;
-        // The GitHub engine's results are capped in their own way, so they stay its own.
         let list = |of_github| {
             let pages =
                 once.iter().filter(|page| page.sources.iter().any(|copy| &*copy.engine == "GitHub") == of_github);

@@ -89,7 +89,7 @@ impl Service {
             rests: Rests::new(store()),
             searches: DailySearches::new(store()),
             tasks: Tasks::new(store(), limits.task_seconds),
-            claim_lifetime: Duration::from_secs(15),
+            claim_lifetime: settings.cache.claim_seconds,
             router: settings.router,
             reply_formats: settings.reply_formats,
             record_queries: settings.record_queries,

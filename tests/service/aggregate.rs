@@ -152,7 +152,7 @@ async fn the_cap_gives_way_where_it_would_defeat_the_request() {
     );
     let repositories = ["github.com/a/x", "github.com/a/y", "github.com/A/z", "github.com/b/x"];
     assert_eq!(kept(start("q", &[]), list("GitHub", &repositories)).await, 3);
-    assert_eq!(kept(start("q", &[]), list("Exa", &repositories)).await, 2);
+    assert_eq!(kept(start("q", &[]), list("Exa", &repositories)).await, 3);
     assert_eq!(
         kept(
             start("q", &[]),

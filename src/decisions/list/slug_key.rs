@@ -2,17 +2,34 @@
 
 use crate::ground::{fingerprint, link::Link};
 
+/// Each byte in lower case, or zero for a separator and for the letters of plurals and articles.
+/// Skipping those wherever they stand is cheaper than finding the words. It lets in a few more
+/// candidates, which the rule itself then refuses.
+const KEPT_LETTERS: [u8; 256] = {
+    let mut letters = [0; 256];
+    let mut byte = 0;
+    while byte < letters.len() {
+        letters[byte] = match (byte as u8).to_ascii_lowercase() {
+            b'-' | b'_' | b' ' | b's' | b'a' | b'n' | b't' | b'h' | b'e' => 0,
+            letter => letter,
+        };
+        byte += 1;
+    }
+    letters
+};
+
 /// Equal for any two links that the rule could merge: those on one site, with one query, whose
 /// paths differ only in case, separators, plurals and articles.
 pub fn of(link: Link) -> Option<u64> {
     if link.path().is_empty() {
         return None;
     }
-    // Skipping these letters wherever they stand is cheaper than finding the words. It lets in a
-    // few more candidates, which the rule itself then refuses.
-    let may_differ = |byte: u8| matches!(byte, b'-' | b'_' | b' ' | b's' | b'a' | b'n' | b't' | b'h' | b'e');
-    let letters = link.path().bytes().map(|byte| byte.to_ascii_lowercase()).filter(|&byte| !may_differ(byte));
-    Some(fingerprint(link.site().bytes().chain(letters).chain(link.query().bytes())))
+    let letters = link.path().bytes().fold(0_u64, |letters, byte| {
+        let letter = KEPT_LETTERS[usize::from(byte)];
+        // A skipped letter is zero and turns nothing, which saves a branch on every byte.
+        letters.rotate_left(5 * u32::from(letter != 0)) ^ u64::from(letter)
+    });
+    Some(fingerprint(link.site().bytes().chain(letters.to_le_bytes()).chain(link.query().bytes())))
 }
 
 /// Equal for links on one domain that end in one slug of several words. It finds the two addresses

@@ -18,8 +18,8 @@ const K1: f64 = 1.2;
 const B: f64 = 0.75;
 /// BM25 favours short documents, but a sentence of fewer terms than this is no better for it.
 const MIN_LENGTH: usize = 8;
-/// The answer often follows the sentence that has the question's words.
-const AFTER_A_MATCH: f64 = 0.6;
+/// The answer often comes a sentence or two after the question's words.
+const AFTER_A_MATCH: [f64; 3] = [1.0, 0.6, 0.25];
 const FIRST_IN_TEXT: f64 = 0.5;
 const FIRST_PAGE: f64 = 0.3;
 /// Sentences that start with the same this many bytes are checked for one being the other, cut short.
@@ -81,9 +81,11 @@ impl Evidence {
             return;
         }
         for at in 0..scores.len() {
-            let follows_in_text = at > 0 && self.sentences[at - 1].text == self.sentences[at].text;
-            let before = if follows_in_text { scores[at - 1] } else { 0.0 };
-            self.sentences[at].value += (scores[at] + AFTER_A_MATCH * before) / greatest;
+            let in_same_text =
+                (0..=at).rev().take_while(|&earlier| self.sentences[earlier].text == self.sentences[at].text);
+            let score: f64 =
+                AFTER_A_MATCH.iter().zip(in_same_text).map(|(share, earlier)| share * scores[earlier]).sum();
+            self.sentences[at].value += score / greatest;
         }
     }
 

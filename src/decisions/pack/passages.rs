@@ -110,9 +110,13 @@ impl Draft {
         let (mut room, mut places) = (*bytes / 2, criteria.max_results());
         let mut offers = Vec::with_capacity(pages.len());
         for (page, standing) in pages.iter_mut().zip(standings) {
+            if !standing.can_be_given() || places == 0 {
+                offers.push(None);
+                continue;
+            }
             budget::clip_title(page);
             let size = budget::fixed_bytes(page, lists, criteria) + page.title.len();
-            let is_offered = standing.can_be_given() && places > 0 && size <= room;
+            let is_offered = size <= room;
             if is_offered {
                 (room, places, *bytes) = (room - size, places - 1, *bytes - size);
             }

@@ -18,7 +18,8 @@ const STRENGTH: f64 = 0.8;
 pub fn apply(pages: &mut [RankedPage], lists: &Lists) {
     let Some(received_at) = lists.iter().map(|(_, list)| list.received_at).max() else { return };
     let is_believable = |date: &Timestamp| *date >= START_OF_THE_WEB && date.duration_since(received_at) <= CLOCK_SLACK;
-    let date = |page: &RankedPage| page.published_at.filter(is_believable);
+    let date =
+        |page: &RankedPage| page.published_at.filter(|date| is_believable(date) && !is_update_time(*date, page, lists));
     let Some(newest) = pages.iter().filter_map(date).max() else { return };
     let newness = |date: Timestamp| 1.0 / (1.0 + newest.duration_since(date).as_secs_f64() / WEEK_SECONDS).sqrt();
 
@@ -29,4 +30,10 @@ pub fn apply(pages: &mut [RankedPage], lists: &Lists) {
             page.parts.recency = (STRENGTH * (newness(date) - mean)).exp();
         }
     }
+}
+
+/// A reply that has no better date may show when its page last changed, which makes it no newer.
+fn is_update_time(date: Timestamp, page: &RankedPage, lists: &Lists) -> bool {
+    let updates = page.copies.iter().filter_map(|copy| lists.entry(copy.position).row.metadata.get("updated_at"));
+    updates.filter_map(|text| text.parse::<Timestamp>().ok()).any(|updated| updated == date)
 }

@@ -1,11 +1,14 @@
 //! What words can tell about each page: how much of the query it covers, and how well the other
 //! good pages bear it out.
 
-use foldhash::{HashMap, HashMapExt};
+use std::ops::Range;
 
 use crate::{
     decisions::{criteria::Criteria, list::ResultTerms, lists::Lists, ranked::RankedPage},
-    ground::terms::{QueryTerms, Term},
+    ground::{
+        hash,
+        terms::{QueryTerms, Term},
+    },
 };
 
 /// An engine is judged by its first ten pages, and only those pages lend support.
@@ -29,6 +32,17 @@ struct Readable<'a> {
     is_near_top: bool,
 }
 
+/// A page as the unit vector of its terms that are not the query's.
+struct Vector {
+    coverage: f64,
+    /// Its part of the slots of all pages.
+    slots: Range<usize>,
+    /// The length of each of its components.
+    unit: f64,
+    /// What it adds to the sum for each of its terms.
+    share: f32,
+}
+
 /// `None` for a page that words cannot judge: it has no text, or no Chinese for a Chinese query.
 pub fn judge(pages: &[RankedPage], lists: &Lists, criteria: &Criteria) -> Vec<Option<Judgement>> {
     let query = &criteria.terms;
@@ -37,27 +51,27 @@ pub fn judge(pages: &[RankedPage], lists: &Lists, criteria: &Criteria) -> Vec<Op
     if findable == 0 {
         return vec![None; pages.len()];
     }
-    let coverage = |page: &Readable| f64::from(page.matched.count_ones()) / f64::from(findable);
-    // A page is the unit vector of its terms that are not the query's.
-    let unit = |page: &Readable| 1.0 / (other_terms(page, query).count().max(1) as f64).sqrt();
-    let lent = |page: &Readable| if page.is_near_top { coverage(page).powi(2) } else { 0.0 };
 
     // One summed vector gives each page its cosine with all the others in a single pass.
-    let lenders = || readable.iter().flatten().filter(|page| lent(page) > 0.0);
-    let mut sum: HashMap<Term, f32> = HashMap::with_capacity(lenders().map(|page| page.terms.len()).sum());
-    for page in lenders() {
-        let share = (lent(page) * unit(page)) as f32;
-        for term in other_terms(page, query) {
-            *sum.entry(term).or_default() += share;
+    let term_count = readable.iter().flatten().map(|page| page.terms.len()).sum();
+    let (mut sums, mut slots) = (TermSums::with_capacity(term_count), Vec::with_capacity(term_count));
+    let mut add_to_sum = |page: Readable| {
+        let start = slots.len();
+        slots.extend(page.terms.iter().filter(|&&term| query.index_of(term).is_none()).map(|&term| sums.slot(term)));
+        let coverage = f64::from(page.matched.count_ones()) / f64::from(findable);
+        let unit = 1.0 / ((slots.len() - start).max(1) as f64).sqrt();
+        let share = if page.is_near_top { (coverage * coverage * unit) as f32 } else { 0.0 };
+        for &slot in &slots[start..] {
+            sums.slots[slot as usize].sum += share;
         }
-    }
-    let judge_page = |page: &Readable| {
-        let unit = unit(page);
-        let own_share = (lent(page) * unit) as f32;
-        let from_others: f32 = page.terms.iter().filter_map(|term| sum.get(term)).map(|all| all - own_share).sum();
-        Judgement { coverage: coverage(page), support: f64::from(from_others) * unit }
+        Vector { coverage, slots: start..slots.len(), unit, share }
     };
-    let mut judgements: Vec<_> = readable.iter().map(|page| page.as_ref().map(judge_page)).collect();
+    let vectors: Vec<_> = readable.into_iter().map(|page| page.map(&mut add_to_sum)).collect();
+    let judge_page = |page: Vector| {
+        let from_others: f32 = slots[page.slots].iter().map(|&slot| sums.slots[slot as usize].sum - page.share).sum();
+        Judgement { coverage: page.coverage, support: f64::from(from_others) * page.unit }
+    };
+    let mut judgements: Vec<_> = vectors.into_iter().map(|page| page.map(judge_page)).collect();
 
     let greatest = judgements.iter().flatten().map(|page| page.support).fold(0.0, f64::max);
     for page in judgements.iter_mut().flatten() {
@@ -85,6 +99,33 @@ fn read<'a>(page: &RankedPage, lists: &'a Lists, query: &QueryTerms) -> Option<R
     best.map(|(_, terms)| Readable { matched, terms, is_near_top })
 }
 
-fn other_terms(page: &Readable, query: &QueryTerms) -> impl Iterator<Item = Term> {
-    page.terms.iter().copied().filter(|&term| query.index_of(term).is_none())
+/// A sum for each term. Unlike a map it hands out slots, so that each term is looked up only once.
+struct TermSums {
+    slots: Vec<Slot>,
+    /// Callers cannot know it, so they cannot choose terms that collide.
+    seed: u64,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Slot {
+    /// Zero in a free slot.
+    term: Term,
+    sum: f32,
+}
+
+impl TermSums {
+    fn with_capacity(terms: usize) -> Self {
+        Self { slots: vec![Slot::default(); (terms + terms / 2 + 1).next_power_of_two()], seed: hash(0) | 1 }
+    }
+
+    /// The term's own slot, or else the first free one from where its hash points.
+    fn slot(&mut self, term: Term) -> u32 {
+        let (term, last) = (term.max(1), self.slots.len() - 1);
+        let mut slot = (u64::from(term).wrapping_mul(self.seed) >> 32) as usize & last;
+        while self.slots[slot].term != 0 && self.slots[slot].term != term {
+            slot = (slot + 1) & last;
+        }
+        self.slots[slot].term = term;
+        slot as u32
+    }
 }

@@ -1,7 +1,7 @@
 //! Adaptive routing: a mode's engines, with another of the same role in place of each that cannot
 //! be used. The roles are data, in `roles.toml`.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, sync::LazyLock};
 
 use serde::Deserialize;
 
@@ -35,12 +35,26 @@ struct BuiltIn {
     topics: BTreeMap<String, Section>,
 }
 
+impl BuiltIn {
+    fn read() -> Result<Self, String> {
+        toml::from_str(include_str!("roles.toml")).map_err(|error| error.to_string())
+    }
+}
+
+/// Compiled on first use, since a server that never routes adaptively should not hold it.
+static SOFTWARE: LazyLock<Cues> = LazyLock::new(|| software_cues(&BTreeMap::new()).expect("a valid vocabulary"));
+
+fn software_cues(own: &BTreeMap<String, Section>) -> Result<Cues, String> {
+    Ok(Section::combine("software", &BuiltIn::read()?.topics, own)?.cues)
+}
+
 #[derive(Debug)]
 pub struct Router {
     roles: Roles,
     /// The engines to which the operator gave a role.
     pub configured: Vec<Engine>,
-    software: Cues,
+    /// The operator's own, if the configuration changes them.
+    software: Option<Cues>,
 }
 
 pub struct Need<'a> {
@@ -64,7 +78,7 @@ pub struct Route {
 impl Router {
     /// `own` replaces the roles that it names. Each of `assigned` is then moved to its one role.
     pub fn new(own: &Roles, assigned: &[(Engine, Role)], topics: &BTreeMap<String, Section>) -> Result<Self, String> {
-        let mut built_in: BuiltIn = toml::from_str(include_str!("roles.toml")).map_err(|error| error.to_string())?;
+        let mut built_in = BuiltIn::read()?;
         if let Some(name) = topics.keys().find(|name| !built_in.topics.contains_key(&name.to_lowercase())) {
             return Err(format!("topics.{name}: the only topic is software"));
         }
@@ -78,13 +92,17 @@ impl Router {
         Ok(Self {
             roles: built_in.roles,
             configured: own.values().flatten().chain(assigned.iter().map(|(engine, _)| engine)).cloned().collect(),
-            software: Section::combine("software", &built_in.topics, topics)?.cues,
+            software: (!topics.is_empty()).then(|| software_cues(topics)).transpose()?,
         })
     }
 
     pub fn route(&self, need: &Need) -> Route {
         let is_chinese = text::is_chinese(need.query);
-        let is_software = self.software.occur_in(&cues::normalise(need.query), Strength::Keyword);
+        let is_software = self
+            .software
+            .as_ref()
+            .unwrap_or_else(|| &SOFTWARE)
+            .occur_in(&cues::normalise(need.query), Strength::Keyword);
         let suits = |engine: &Engine| is_software || self.role_of(engine) != Role::Code;
         // A search with an engine that does not suit is still better than none.
         let any_suits = need.available.iter().any(suits);

@@ -60,33 +60,47 @@ impl Grpc {
 
     async fn call(&self, method: &str, rpc: Rpc, body: Incoming) -> Result<Response<Body>, Status> {
         let (service, caller) = (&self.service, &rpc.caller.clone());
+        // Each call is boxed, since a large future is copied whole by every function that wraps it.
         match method {
             "Aggregate" => {
                 let parts = rpc.messages(body).map(|request| Ok::<_, Status>(requests::part(request?)?));
-                rpc.answer(async { Ok(replies::answer(service.aggregate(caller, parts, None).await?)) }).await
+                let call = Box::pin(async { Ok(replies::answer(service.aggregate(caller, parts, None).await?)) });
+                rpc.answer(call).await
             }
             "AggregateLive" => Ok(live(Arc::clone(service), rpc, body)),
             "DetectMode" => {
                 let run = |request| service.detect(caller, request, Interface::Grpc);
-                rpc.unary(body, requests::detect, run, replies::detect).await
+                Box::pin(rpc.unary(body, requests::detect, run, replies::detect)).await
             }
             "QuickSearch" => {
                 let run = |request| service.quick(caller, request);
-                rpc.unary(body, requests::quick, run, replies::quick).await
+                Box::pin(rpc.unary(body, requests::quick, run, replies::quick)).await
             }
             "CacheInfo" => {
-                rpc.unary(body, requests::cache, |request| service.cache_info(caller, request), replies::cache).await
+                Box::pin(rpc.unary(
+                    body,
+                    requests::cache,
+                    |request| service.cache_info(caller, request),
+                    replies::cache,
+                ))
+                .await
             }
             "Search" => {
-                rpc.unary(body, requests::search, |request| Box::pin(service.search(caller, request)), replies::search)
+                Box::pin(rpc.unary(body, requests::search, |request| service.search(caller, request), replies::search))
                     .await
             }
             "TaskInfo" => {
-                rpc.unary(body, requests::task, |request| service.task_info(caller, request), replies::task).await
+                Box::pin(rpc.unary(body, requests::task, |request| service.task_info(caller, request), replies::task))
+                    .await
             }
             "EngineInfo" => {
-                rpc.unary(body, requests::engines, |request| service.engine_info(caller, request), replies::engines)
-                    .await
+                Box::pin(rpc.unary(
+                    body,
+                    requests::engines,
+                    |request| service.engine_info(caller, request),
+                    replies::engines,
+                ))
+                .await
             }
             _ => Err(Status::unimplemented("no such method")),
         }

@@ -37,11 +37,19 @@ pub struct Settings {
     pub valkey_url: Option<String>,
     #[serde(deserialize_with = "seconds")]
     pub valkey_timeout_seconds: Duration,
+    /// How long a claim that DetectMode grants lasts.
+    #[serde(deserialize_with = "seconds")]
+    pub claim_seconds: Duration,
 }
 
 impl Default for Settings {
     fn default() -> Self {
-        Self { max_bytes: 256 << 20, valkey_url: None, valkey_timeout_seconds: Duration::from_millis(250) }
+        Self {
+            max_bytes: 256 << 20,
+            valkey_url: None,
+            valkey_timeout_seconds: Duration::from_millis(250),
+            claim_seconds: Duration::from_secs(15),
+        }
     }
 }
 
@@ -121,7 +129,7 @@ impl Cache {
     /// The live lists and failures of one query. The shared store is waited for only up to `deadline`.
     pub async fn read(&self, key: &Key, deadline: Option<Instant>) -> Vec<Arc<Record>> {
         if let Some(shared) = &self.shared
-            && let Some(records) = wait_until(deadline, shared.reader.read(key)).await.flatten()
+            && let Some(records) = Box::pin(wait_until(deadline, shared.reader.read(key))).await.flatten()
         {
             return records;
         }
@@ -142,7 +150,7 @@ impl Cache {
     pub async fn write(&self, key: &Key, record: Arc<Record>, deadline: Option<Instant>) {
         self.local.put(key, &record);
         if let Some(shared) = &self.shared {
-            wait_until(deadline, shared.writer.write(key, record)).await;
+            Box::pin(wait_until(deadline, shared.writer.write(key, record))).await;
         }
     }
 

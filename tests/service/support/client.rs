@@ -129,6 +129,27 @@ impl Client {
         Ok(self.stub().quick_search(self.request(request)).await?.into_inner())
     }
 
+    pub async fn search_with(&self, request: pb::SearchRequest) -> Result<pb::SearchResponse, Status> {
+        Ok(self.stub().search(self.request(request)).await?.into_inner())
+    }
+
+    pub async fn search(&self, query: &str) -> Result<pb::SearchResponse, Status> {
+        self.search_with(pb::SearchRequest { query: query.into(), ..Default::default() }).await
+    }
+
+    pub async fn task_with(&self, request: pb::TaskInfoRequest) -> Result<pb::TaskInfoResponse, Status> {
+        Ok(self.stub().task_info(self.request(request)).await?.into_inner())
+    }
+
+    pub async fn task(&self, task: &str) -> pb::TaskInfoResponse {
+        self.task_with(pb::TaskInfoRequest { task: task.into(), ..Default::default() }).await.unwrap()
+    }
+
+    pub async fn engine(&self, name: &str) -> pb::EngineReport {
+        let reply = self.stub().engine_info(self.request(pb::EngineInfoRequest {})).await.unwrap().into_inner();
+        reply.engines.into_iter().find(|report| report.engine == name).unwrap()
+    }
+
     pub async fn cache_with(&self, request: pb::CacheInfoRequest) -> Result<pb::CacheInfoResponse, Status> {
         Ok(self.stub().cache_info(self.request(request)).await?.into_inner())
     }

@@ -33,6 +33,16 @@ pub fn list(engine: &str, urls: &[&str]) -> pb::Batch {
     pb::Batch { engine: engine.into(), results: urls.iter().map(|url| link(url)).collect(), ..Default::default() }
 }
 
+/// A list of pages, each a URL, a title and a snippet.
+pub fn pages(engine: &str, pages: &[(&str, &str, &str)]) -> pb::Batch {
+    let page = |&(url, title, snippet): &(&str, &str, &str)| pb::SearchResult {
+        title: Some(title.into()),
+        snippet: Some(snippet.into()),
+        ..link(url)
+    };
+    pb::Batch { results: pages.iter().map(page).collect(), ..list(engine, &[]) }
+}
+
 /// A list of pages on as many sites.
 pub fn list_of(engine: &str, count: usize) -> pb::Batch {
     pb::Batch { results: (0..count).map(|at| link(&format!("https://site{at}.org/"))).collect(), ..list(engine, &[]) }
@@ -79,7 +89,7 @@ pub fn states(engines: &[pb::EngineStatus]) -> String {
 #[track_caller]
 pub fn assert_refused<T>(outcome: Result<T, Status>, reason: &str, name: &str) {
     let Err(status) = outcome else { panic!("not refused for {name}") };
-    let (code, key) = if matches!(reason, "LIMIT_EXCEEDED" | "OVERLOADED") {
+    let (code, key) = if matches!(reason, "LIMIT_EXCEEDED" | "OVERLOADED" | "QUOTA_EXCEEDED") {
         (Code::ResourceExhausted, "limit")
     } else {
         (Code::InvalidArgument, "field")

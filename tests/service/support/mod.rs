@@ -2,6 +2,7 @@
 
 mod client;
 mod collector;
+mod engines;
 mod messages;
 mod process;
 
@@ -14,6 +15,7 @@ use std::{net::SocketAddr, time::Duration};
 
 pub use client::*;
 pub use collector::*;
+pub use engines::*;
 pub use messages::*;
 pub use process::*;
 use search_aggregator::Server;

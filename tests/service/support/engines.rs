@@ -1,0 +1,212 @@
+//! Stand-ins for every built-in engine, on one loopback port. Each holds a request to its vendor's
+//! rules, and answers in its vendor's format.
+
+use std::{
+    collections::HashMap,
+    convert::Infallible,
+    net::SocketAddr,
+    sync::{Arc, Mutex},
+    time::Duration,
+};
+
+use bytes::Bytes;
+use http_body_util::{BodyExt, Full};
+use hyper::{Request, Response, body::Incoming, server::conn::http1, service::service_fn};
+use hyper_util::rt::TokioIo;
+use serde_json::{Value, json};
+use tokio::{net::TcpListener, sync::watch};
+use tokio_util::task::AbortOnDropHandle;
+
+use super::eventually;
+
+pub const KEY: &str = "s3cret/key+0123456789";
+pub const ALL_ENGINES: [&str; 11] = [
+    "Exa",
+    "Brave",
+    "Bocha",
+    "Metaso",
+    "GitHub",
+    "HackerNews",
+    "SearXNG",
+    "Serper",
+    "StackExchange",
+    "Tavily",
+    "Wikipedia",
+];
+
+/// What an engine does in place of its ordinary answer.
+#[derive(Clone, Default)]
+pub struct Canned {
+    pub status: u16,
+    pub headers: Vec<(&'static str, String)>,
+    pub body: String,
+    pub delay: Duration,
+}
+
+pub fn canned(status: u16, body: impl ToString) -> Canned {
+    Canned { status, body: body.to_string(), ..Canned::default() }
+}
+
+#[derive(Default)]
+struct State {
+    /// Each request's engine and parameters.
+    requests: Mutex<Vec<(String, Value)>>,
+    canned: Mutex<HashMap<String, Canned>>,
+    held: watch::Sender<Vec<String>>,
+}
+
+pub struct StandIns {
+    pub addr: SocketAddr,
+    state: Arc<State>,
+    _task: AbortOnDropHandle<()>,
+}
+
+impl StandIns {
+    pub async fn start() -> Self {
+        let (listener, state) = (TcpListener::bind("127.0.0.1:0").await.unwrap(), Arc::new(State::default()));
+        let (addr, shared) = (listener.local_addr().unwrap(), Arc::clone(&state));
+        let accept = async move {
+            loop {
+                let (stream, state) = (listener.accept().await.unwrap().0, Arc::clone(&shared));
+                stream.set_nodelay(true).unwrap();
+                let service = service_fn(move |request| answer(Arc::clone(&state), request));
+                tokio::spawn(http1::Builder::new().serve_connection(TokioIo::new(stream), service));
+            }
+        };
+        Self { addr, state, _task: AbortOnDropHandle::new(tokio::spawn(accept)) }
+    }
+
+    /// The variables that turn these engines on. Every engine that could be on is moved here.
+    pub fn variables(&self, on: &[&str]) -> Vec<(String, String)> {
+        let mut variables = vec![("SEARCH_AGGREGATOR_FETCH".into(), "true".into())];
+        variables.extend((!on.is_empty()).then(|| ("SEARCH_AGGREGATOR_ENGINES".into(), on.join(","))));
+        for engine in ALL_ENGINES.into_iter().filter(|engine| *engine != "SearXNG" || on.contains(engine)) {
+            let name = engine.to_uppercase();
+            variables.push((format!("{name}_BASE_URL"), format!("http://{}/{engine}", self.addr)));
+            variables.extend(on.contains(&engine).then(|| (format!("{name}_API_KEY"), KEY.into())));
+        }
+        variables
+    }
+
+    pub fn can(&self, engine: &str, reply: Canned) {
+        self.state.canned.lock().unwrap().insert(engine.into(), reply);
+    }
+
+    /// These engines take requests, and answer none until they are no longer held.
+    pub fn hold(&self, engines: &[&str]) {
+        self.state.held.send_replace(engines.iter().map(|&engine| engine.into()).collect());
+    }
+
+    pub fn requests(&self, engine: &str) -> Vec<Value> {
+        let requests = self.state.requests.lock().unwrap();
+        requests.iter().filter(|(to, _)| to == engine).map(|(_, parameters)| parameters.clone()).collect()
+    }
+
+    pub fn count(&self, engine: &str) -> usize {
+        self.requests(engine).len()
+    }
+
+    pub async fn until_asked(&self, engine: &str, times: usize) {
+        eventually("the engine is asked", async || self.count(engine) >= times).await;
+    }
+}
+
+pub fn borrowed(variables: &[(String, String)]) -> Vec<(&str, &str)> {
+    variables.iter().map(|(name, value)| (name.as_str(), value.as_str())).collect()
+}
+
+async fn answer(state: Arc<State>, request: Request<Incoming>) -> Result<Response<Full<Bytes>>, Infallible> {
+    let (head, body) = request.into_parts();
+    let (engine, path) = head.uri.path()[1..].split_once('/').unwrap();
+    let parameters = match head.uri.query() {
+        Some(query) => url::form_urlencoded::parse(query.as_bytes()).into_owned().collect(),
+        None => serde_json::from_slice(&body.collect().await.unwrap().to_bytes()).unwrap(),
+    };
+    state.requests.lock().unwrap().push((engine.into(), Value::clone(&parameters)));
+    let _ = state.held.subscribe().wait_for(|held| !held.iter().any(|name| name == engine)).await;
+    let canned_reply = state.canned.lock().unwrap().get(engine).cloned();
+    let reply = canned_reply.unwrap_or_else(|| match checked_query(engine, path, &head, &parameters) {
+        Some(query) => canned(200, results(engine, query)),
+        None => canned(400, json!({ "error": format!("against the rules: {parameters}") })),
+    });
+    if !reply.delay.is_zero() {
+        tokio::time::sleep(reply.delay).await;
+    }
+    let response =
+        reply.headers.iter().fold(Response::builder(), |response, (name, value)| response.header(*name, value));
+    Ok(response.status(reply.status).body(reply.body.into()).unwrap())
+}
+
+/// The query of a request that its vendor would accept.
+fn checked_query<'a>(engine: &str, path: &str, head: &http::request::Parts, given: &'a Value) -> Option<&'a str> {
+    let has = |header: &str, value: &str| head.headers.get(header).is_some_and(|given| given == value);
+    let bearer = has("authorization", &format!("Bearer {KEY}"));
+    let is_among = |field: &str, choices: &[&str]| given[field].as_str().is_none_or(|value| choices.contains(&value));
+    let is_list = |field: &str| given[field].is_null() || given[field].is_array();
+    let (method, endpoint, field, max_chars, is_sound) = match engine {
+        "Exa" => ("POST", "search", "query", usize::MAX, has("x-api-key", KEY) && is_list("includeDomains")),
+        "Brave" => {
+            let words = given["q"].as_str()?.split(' ').count();
+            let is_sound = is_among("search_lang", &["en", "zh-hans", "zh-hant", "de", "jp"]) && words <= 50;
+            ("GET", "res/v1/web/search", "q", 400, has("x-subscription-token", KEY) && is_sound)
+        }
+        "Bocha" => ("POST", "v1/web-search", "query", usize::MAX, bearer && !given["include"].is_array()),
+        "Metaso" => ("POST", "api/v1/search", "q", 200, bearer && given["scope"] == "webpage"),
+        "GitHub" => {
+            let operators = given["q"].as_str()?.split(' ').filter(|word| ["AND", "OR", "NOT"].contains(word)).count();
+            (
+                "GET",
+                "search/repositories",
+                "q",
+                256,
+                bearer && operators <= 5 && head.headers.contains_key("user-agent"),
+            )
+        }
+        "Tavily" => ("POST", "search", "query", 400, bearer && is_list("include_domains")),
+        "Serper" => (
+            "POST",
+            "search",
+            "q",
+            2048,
+            has("x-api-key", KEY) && is_among("tbs", &["qdr:d", "qdr:w", "qdr:m", "qdr:y"]),
+        ),
+        "SearXNG" => ("GET", "search", "q", usize::MAX, given["format"] == "json"),
+        "Wikipedia" => ("GET", "w/api.php", "gsrsearch", 300, head.headers.contains_key("user-agent")),
+        "StackExchange" => ("GET", "2.3/search/advanced", "q", 240, given["site"].is_string() && given["key"] == KEY),
+        "HackerNews" => ("GET", "api/v1/search", "query", 512, true),
+        _ => ("GET", "find", "text", usize::MAX, has("x-token", KEY)),
+    };
+    let is_typed = method == "GET" || has("content-type", "application/json");
+    let query = given[field].as_str().filter(|query| (1..=max_chars).contains(&query.chars().count()))?;
+    (head.method == method && path == endpoint && is_typed && is_sound).then_some(query)
+}
+
+/// Two pages: one that every engine gives, and one of this engine's own.
+fn results(engine: &str, query: &str) -> Value {
+    let own = format!("https://{}.example/page", engine.to_lowercase());
+    let pages = [
+        ("https://common.example/page", "Common page".to_owned(), format!("Everyone has this to say of {query}.")),
+        (&own, format!("Page of {engine}"), format!("Only {engine} has this to say of {query}.")),
+    ];
+    let items = |url: &str, title: &str, text: &str| -> Value {
+        pages
+            .iter()
+            .zip(1..)
+            .map(|(page, at)| json!({ url: page.0, title: page.1, text: page.2, "index": at }))
+            .collect()
+    };
+    match engine {
+        "Exa" => json!({ "requestId": "1", "results": items("url", "title", "text") }),
+        "Brave" => json!({ "type": "search", "web": { "results": items("url", "title", "description") } }),
+        "Bocha" => json!({ "code": 200, "data": { "webPages": { "value": items("url", "name", "snippet") } } }),
+        "Metaso" => json!({ "credits": 3, "webpages": items("link", "title", "snippet") }),
+        "GitHub" => {
+            json!({ "total_count": 2, "incomplete_results": false, "items": items("html_url", "full_name", "description") })
+        }
+        "Serper" => json!({ "searchParameters": { "q": query }, "organic": items("link", "title", "snippet") }),
+        "Wikipedia" => json!({ "batchcomplete": true, "query": { "pages": items("fullurl", "title", "extract") } }),
+        "StackExchange" => json!({ "items": items("link", "title", "body"), "has_more": false, "quota_remaining": 9 }),
+        "HackerNews" => json!({ "hits": items("url", "title", "story_text"), "nbHits": 2 }),
+        _ => json!({ "query": query, "results": items("url", "title", "content") }),
+    }
+}
