@@ -2,9 +2,9 @@
 
 pip install -r benches/requirements-broker.txt && python benches/broker_comparison.py PATH_TO_BINARY
 
-The two do not do the same work. Ours caches each list, ranks by relevance and returns the best ten pages. SearXNG
-caches nothing, returns every page and runs without its plugins. Neither pays for TLS. The added delay includes this
-script's own HTTP client and server, which are the same for both.
+The two do not do the same work. Ours caches each list and ranks by relevance, and its default answer has only the best
+ten pages. SearXNG caches nothing and runs without its plugins. The snippets are the closest match: the same route, and
+every page. Neither pays for TLS. The added delay includes this script's own HTTP client and server.
 """
 
 import argparse
