@@ -2,11 +2,11 @@
 
 use std::time::Duration;
 
+use axum::body::Body;
 use bytes::Bytes;
 use http::{HeaderMap, StatusCode, header::EXPECT};
-use http_body::Body;
+use http_body::Body as _;
 use http_body_util::BodyExt;
-use hyper::body::Incoming;
 
 use crate::{
     ground::{Charge, Error, Result, json_text},
@@ -19,7 +19,7 @@ const DISCARD_TIME: Duration = Duration::from_secs(5);
 
 /// Gives a body of JSON, with a charge for it as text and as parsed values. After a refusal, the
 /// caller should [`discard`] the rest.
-pub async fn read(service: &Service, account: &Account, body: &mut Incoming) -> Result<(Bytes, Charge)> {
+pub async fn read(service: &Service, account: &Account, body: &mut Body) -> Result<(Bytes, Charge)> {
     let (limit, mut charge) = (service.limits.message_bytes(), account.memory.empty_charge());
     limit.check(body.size_hint().lower().try_into().unwrap_or(usize::MAX))?;
     let mut bytes = Vec::new();
@@ -41,7 +41,7 @@ pub async fn read(service: &Service, account: &Account, body: &mut Incoming) -> 
 
 /// Many clients read no reply until they have sent their whole request, and would see a refusal
 /// only as a broken connection.
-pub async fn discard(headers: &HeaderMap, body: &mut Incoming) {
+pub async fn discard(headers: &HeaderMap, body: &mut Body) {
     // A client that waits to be told to go on will read the refusal instead.
     if headers.contains_key(EXPECT) {
         return;

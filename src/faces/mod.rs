@@ -2,5 +2,7 @@
 
 mod body;
 pub mod grpc;
+pub mod http;
 pub mod mcp;
 pub mod operations;
+mod sites;

@@ -1,5 +1,8 @@
 //! The MCP tools, on both transports.
 
+mod results;
+mod transports;
+
 use serde_json::{Value, json};
 
 use crate::support::*;

@@ -4,6 +4,7 @@ use std::sync::{Arc, LazyLock};
 
 use rmcp::model::{Tool, ToolAnnotations};
 
+use super::hosts;
 use crate::{
     api::{Object, schema},
     faces::operations::{self, AnyOperation, Effect},
@@ -43,11 +44,15 @@ pub fn listed(names: &[String], fetches: bool) -> std::result::Result<Vec<&'stat
 impl Listed {
     fn new(operation: &'static dyn AnyOperation) -> Option<Self> {
         let about = operation.tool()?;
+        // The schema does not forbid other arguments, because Google's SDK fails on one that does.
         let mut input = schema::without_formats(operation.request_schema());
         input.remove("title");
-        input.insert("additionalProperties".into(), false.into());
         let arguments = input.get_mut("properties")?.as_object_mut()?;
         arguments.retain(|name, _| (about.offers)(name));
+        hosts::name_properties(arguments);
+        if about.effect == Effect::Searches {
+            hosts::offer_any_freshness(arguments);
+        }
         for (name, default) in [MAX_RESULTS, MAX_TOTAL_CHARS] {
             if let Some(argument) = arguments.get_mut(name) {
                 argument["default"] = default.into();
@@ -73,6 +78,10 @@ impl Listed {
         let offered =
             self.tool.input_schema["properties"].as_object().into_iter().flatten().map(|(name, _)| name.as_str());
         let offered: Vec<_> = offered.collect();
+        arguments.retain(|name, _| !hosts::HOSTS_ARGUMENTS.contains(&name.as_str()));
+        if self.effect == Effect::Searches && arguments.get("freshness").is_some_and(|it| it == hosts::ANY_FRESHNESS) {
+            arguments.remove("freshness");
+        }
         if let Some(unknown) = arguments.keys().find(|name| !offered.contains(&name.as_str())) {
             return Err(Error::no_such_field(unknown, offered));
         }

@@ -1,8 +1,11 @@
 //! The MCP face: the operations as tools, over standard input and output or over HTTP.
 
 mod backlog;
+mod batch;
 mod catalogue;
+mod hosts;
 mod http;
+mod record;
 mod refusal;
 mod results;
 mod stdio;

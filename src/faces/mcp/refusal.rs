@@ -16,6 +16,14 @@ pub fn id_of(message: impl Read) -> Option<RequestId> {
     Head::deserialize(&mut serde_json::Deserializer::from_reader(message)).ok().map(|head| head.id)
 }
 
+/// The error for text that is not a JSON-RPC message.
+pub fn unreadable(error: &serde_json::Error, text: &str) -> ServerJsonRpcMessage {
+    let cause = format!("not a JSON-RPC message: {error}");
+    let error =
+        if error.is_data() { ErrorData::invalid_request(cause, None) } else { ErrorData::parse_error(cause, None) };
+    ServerJsonRpcMessage::error(error, id_of(text.as_bytes()))
+}
+
 pub fn refusal(error: &Error, id: Option<RequestId>) -> ServerJsonRpcMessage {
     let data = serde_json::json!({ "reason": error.reason() });
     ServerJsonRpcMessage::error(ErrorData::invalid_request(error.to_string(), Some(data)), id)

@@ -2,6 +2,7 @@
 
 use std::sync::{Arc, OnceLock};
 
+use opentelemetry::metrics::Histogram;
 use rmcp::{
     ErrorData, RoleServer, ServerHandler,
     model::{
@@ -13,14 +14,13 @@ use rmcp::{
 
 use super::{
     catalogue::{self, Listed},
-    results,
+    record, results,
 };
 use crate::{
     api::Object,
     faces::operations::{Effect, Reply},
     ground::{self, Charge, Error, Tenant},
     service::{Account, Caller, Service},
-    state::metrics::{CallRecord, remote_parent},
 };
 
 const TO_SEARCH: &str = "Searches the web with several engines at once. Call search, and cite its sources by their \
@@ -28,10 +28,14 @@ const TO_SEARCH: &str = "Searches the web with several engines at once. Call sea
 const TO_MERGE: &str = "Merges and caches web search results; it never searches. Call hybrid_research to learn which \
     engines to use, search with their own tools, then give their replies to aggregate_search.";
 
+/// JSON-RPC's error code for a tool that is not there.
+const INVALID_PARAMS: &str = "-32602";
+
 #[derive(Clone)]
 pub struct Tools {
     service: Arc<Service>,
     listed: Arc<[&'static Listed]>,
+    duration: Histogram<f64>,
 }
 
 /// A request that the HTTP endpoint has let in. It lasts until the reply is written.
@@ -43,7 +47,11 @@ pub struct Admitted {
 impl Tools {
     /// `names` are the tools to list; with none, all are.
     pub fn new(service: Arc<Service>, names: &[String]) -> Result<Self, String> {
-        Ok(Self { listed: catalogue::listed(names, service.fetches())?.into(), service })
+        Ok(Self {
+            listed: catalogue::listed(names, service.fetches())?.into(),
+            duration: service.metrics.mcp_duration(),
+            service,
+        })
     }
 
     async fn run(
@@ -86,8 +94,9 @@ impl ServerHandler for Tools {
     async fn list_tools(
         &self,
         _: Option<PaginatedRequestParams>,
-        _: RequestContext<RoleServer>,
+        context: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
+        record::begin(&self.service.metrics, &self.duration, "tools/list", None, &context).end("OK");
         Ok(ListToolsResult::with_all_items(self.listed.iter().map(|listed| listed.tool.clone()).collect()))
     }
 
@@ -96,14 +105,16 @@ impl ServerHandler for Tools {
         request: CallToolRequestParams,
         context: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
-        let Some(&listed) = self.listed.iter().find(|listed| listed.tool.name == request.name) else {
+        let listed = self.listed.iter().copied().find(|listed| listed.tool.name == request.name);
+        let mut record = record::begin(&self.service.metrics, &self.duration, "tools/call", listed, &context);
+        let Some(listed) = listed else {
             let error = Error::expected_one_of("name", self.listed.iter().map(|listed| &*listed.tool.name));
+            record.end(error.status());
+            // The conventions do not count this code as an error of the server's.
+            record.label("rpc.response.status_code", INVALID_PARAMS);
             return Err(ErrorData::invalid_params(error.to_string(), None));
         };
         let over_http = context.extensions.get::<http::request::Parts>();
-        let parent = remote_parent(|name| context.meta.get(name)?.as_str())
-            .or_else(|| remote_parent(|name| over_http?.headers.get(name)?.to_str().ok()));
-        let mut record = CallRecord::begin(&self.service.metrics, "jsonrpc", &listed.method, parent, None);
         let admitted = over_http.and_then(|parts| parts.extensions.get::<Arc<Admitted>>()).map(|it| &**it);
         let account = admitted.map_or_else(|| self.service.account(&Tenant::default()), |it| Arc::clone(&it.account));
         let caller = Caller::new(account, record.span.clone(), None);
@@ -111,7 +122,17 @@ impl ServerHandler for Tools {
         let Some(outcome) = context.ct.run_until_cancelled(run).await else {
             return Err(ErrorData::internal_error("the call was cancelled", None));
         };
-        record.end(outcome.as_ref().map_or_else(Error::status, |_| "OK"));
-        Ok(outcome.unwrap_or_else(|error| results::of_error(&error)).into())
+        let (status, result) = match outcome {
+            Err(error) => (error.status(), results::of_error(&error)),
+            Ok(result) if result.is_error != Some(true) => ("OK", result),
+            // No engine delivered. In a search they are the server's engines, and otherwise the caller's.
+            Ok(result) if listed.effect == Effect::Searches => ("UNAVAILABLE", result),
+            Ok(result) => ("FAILED_PRECONDITION", result),
+        };
+        record.end(status);
+        if result.is_error == Some(true) {
+            record.fail("tool_error");
+        }
+        Ok(result.into())
     }
 }

@@ -4,7 +4,7 @@ mod operation;
 
 use std::sync::LazyLock;
 
-pub use operation::{AnyOperation, Effect, Operation, Reply, Tool};
+pub use operation::{AnyOperation, Effect, Operation, Reply, Route, Tool};
 
 use crate::{
     api::{
@@ -13,6 +13,12 @@ use crate::{
     },
     decisions::routing::Interface,
 };
+
+macro_rules! route {
+    ($path:literal, $summary:literal) => {
+        Route { path: $path, call_name: concat!("POST ", $path), summary: $summary }
+    };
+}
 
 pub fn all() -> [&'static dyn AnyOperation; 7] {
     [&*SEARCH, &*DETECT, &*AGGREGATE, &*QUICK, &*CACHE, &*TASK, &*ENGINES]
@@ -28,7 +34,9 @@ pub static SEARCH: LazyLock<Operation<SearchRequest, Answer>> = LazyLock::new(||
         effect: Effect::Searches,
         offers: |name| ["query", "task", "max_tokens", "freshness", "include_domains"].contains(&name),
     };
-    Operation::new(Some(tool), |service, caller, request| Box::pin(service.search(caller, request)))
+    let route =
+        route!("/v1/search", "Searches with several engines at once. It needs a server that was started with --fetch.");
+    Operation::new(route, Some(tool), |service, caller, request| Box::pin(service.search(caller, request)))
 });
 
 pub static DETECT: LazyLock<Operation<DetectRequest, DetectReply>> = LazyLock::new(|| {
@@ -43,7 +51,10 @@ pub static DETECT: LazyLock<Operation<DetectRequest, DetectReply>> = LazyLock::n
         // A claim would make the tool more than read-only.
         offers: |name| name != "claim",
     };
-    Operation::new(Some(tool), |service, caller, request| Box::pin(service.detect(caller, request, Interface::Json)))
+    let route = route!("/v1/detect", "Says which engines suit a query, and which of them are cached.");
+    Operation::new(route, Some(tool), |service, caller, request| {
+        Box::pin(service.detect(caller, request, Interface::Json))
+    })
 });
 
 pub static AGGREGATE: LazyLock<Operation<AggregateRequest, Answer>> = LazyLock::new(|| {
@@ -58,7 +69,8 @@ pub static AGGREGATE: LazyLock<Operation<AggregateRequest, Answer>> = LazyLock::
         effect: Effect::Caches,
         offers: |_| true,
     };
-    Operation::new(Some(tool), |service, caller, request: AggregateRequest| {
+    let route = route!("/v1/aggregate", "Merges engines' replies into one ranked list, and caches each engine's list.");
+    Operation::new(route, Some(tool), |service, caller, request: AggregateRequest| {
         Box::pin(async move {
             let (start, batches) = request.into_parts(&service.limits)?;
             service.aggregate_whole(caller, start, batches).await
@@ -76,7 +88,8 @@ static QUICK: LazyLock<Operation<QuickRequest, QuickReply>> = LazyLock::new(|| {
         effect: Effect::Caches,
         offers: |_| true,
     };
-    Operation::new(Some(tool), |service, caller, request| Box::pin(service.quick(caller, request)))
+    let route = route!("/v1/quick", "Gives the first five distinct pages of one engine's reply.");
+    Operation::new(route, Some(tool), |service, caller, request| Box::pin(service.quick(caller, request)))
 });
 
 static CACHE: LazyLock<Operation<CacheRequest, CacheReply>> = LazyLock::new(|| {
@@ -88,7 +101,8 @@ static CACHE: LazyLock<Operation<CacheRequest, CacheReply>> = LazyLock::new(|| {
         effect: Effect::Removes,
         offers: |_| true,
     };
-    Operation::new(Some(tool), |service, caller, request| Box::pin(service.cache_info(caller, request)))
+    let route = route!("/v1/cache", "Reports on the cache, or clears it.");
+    Operation::new(route, Some(tool), |service, caller, request| Box::pin(service.cache_info(caller, request)))
 });
 
 static TASK: LazyLock<Operation<TaskRequest, TaskReply>> = LazyLock::new(|| {
@@ -100,8 +114,11 @@ static TASK: LazyLock<Operation<TaskRequest, TaskReply>> = LazyLock::new(|| {
         effect: Effect::Removes,
         offers: |_| true,
     };
-    Operation::new(Some(tool), |service, caller, request| Box::pin(service.task_info(caller, request)))
+    let route = route!("/v1/task", "Lists a task's sources, or forgets the task.");
+    Operation::new(route, Some(tool), |service, caller, request| Box::pin(service.task_info(caller, request)))
 });
 
-pub static ENGINES: LazyLock<Operation<EnginesRequest, EnginesReply>> =
-    LazyLock::new(|| Operation::new(None, |service, caller, request| Box::pin(service.engine_info(caller, request))));
+pub static ENGINES: LazyLock<Operation<EnginesRequest, EnginesReply>> = LazyLock::new(|| {
+    let route = route!("/v1/engines", "Gives the tenant's scoreboard of engines on this replica.");
+    Operation::new(route, None, |service, caller, request| Box::pin(service.engine_info(caller, request)))
+});

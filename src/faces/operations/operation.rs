@@ -22,6 +22,14 @@ pub struct Tool {
     pub offers: fn(&str) -> bool,
 }
 
+/// Where an operation is served over plain HTTP.
+pub struct Route {
+    pub path: &'static str,
+    /// Its name in telemetry.
+    pub call_name: &'static str,
+    pub summary: &'static str,
+}
+
 /// What an operation does besides answering.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Effect {
@@ -35,14 +43,15 @@ pub enum Effect {
 type Run<Request, Response> = for<'a> fn(&'a Arc<Service>, &'a Caller, Request) -> BoxFuture<'a, Result<Response>>;
 
 pub struct Operation<Request, Response> {
+    route: Route,
     tool: Option<Tool>,
     reader: RequestReader,
     run: Run<Request, Response>,
 }
 
 impl<Request: DeserializeOwned + JsonSchema, Response> Operation<Request, Response> {
-    pub(super) fn new(tool: Option<Tool>, run: Run<Request, Response>) -> Self {
-        Self { tool, reader: RequestReader::new(&schema::of_request::<Request>()), run }
+    pub(super) fn new(route: Route, tool: Option<Tool>, run: Run<Request, Response>) -> Self {
+        Self { route, tool, reader: RequestReader::new(&schema::of_request::<Request>()), run }
     }
 
     pub async fn call(&self, service: &Arc<Service>, caller: &Caller, request: Object) -> Result<Response> {
@@ -56,6 +65,7 @@ impl<Request: DeserializeOwned + JsonSchema, Response> Operation<Request, Respon
 
 /// An operation whatever its types, for a face that serves them all alike.
 pub trait AnyOperation: Sync {
+    fn route(&self) -> &Route;
     fn tool(&self) -> Option<&Tool>;
     fn request_schema(&self) -> Object;
     fn reply_schema(&self) -> Object;
@@ -72,6 +82,10 @@ where
     Request: DeserializeOwned + JsonSchema + Send,
     Response: JsonSchema + Into<Reply>,
 {
+    fn route(&self) -> &Route {
+        &self.route
+    }
+
     fn tool(&self) -> Option<&Tool> {
         self.tool.as_ref()
     }

@@ -3,6 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use anyhow::{Context, bail, ensure};
+use base64::{Engine as _, engine::general_purpose::STANDARD};
 use http::{HeaderMap, header::AUTHORIZATION};
 use sha2::{Digest, Sha256};
 
@@ -38,19 +39,34 @@ impl Access {
     }
 
     pub fn tenant(&self, headers: &HeaderMap, peer: Peer) -> Result<Tenant> {
+        self.owner(credentials(headers, "bearer"), peer)
+    }
+
+    /// Also takes the token as the password of Basic authentication, under any user name.
+    pub fn tenant_by_password(&self, headers: &HeaderMap, peer: Peer) -> Result<Tenant> {
+        let pair = credentials(headers, "basic").and_then(|pair| String::from_utf8(STANDARD.decode(pair).ok()?).ok());
+        let password = pair.as_deref().and_then(|pair| Some(pair.split_once(':')?.1));
+        self.owner(password.or(credentials(headers, "bearer")), peer)
+    }
+
+    fn owner(&self, token: Option<&str>, peer: Peer) -> Result<Tenant> {
         if self.needs_certificate && !peer.has_certificate {
             return Err(Error::Unauthenticated("a client certificate is required"));
         }
         if self.tokens.is_empty() {
             return Ok(Tenant::default());
         }
-        let credentials = headers.get(AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' '));
-        let Some((_, token)) = credentials.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")) else {
+        let Some(token) = token else {
             return Err(Error::Unauthenticated("send the header \"authorization: Bearer TOKEN\""));
         };
-        let found = self.tokens.get(&TokenDigest::from(Sha256::digest(token.trim())));
+        let found = self.tokens.get(&TokenDigest::from(Sha256::digest(token)));
         found.cloned().ok_or(Error::Unauthenticated("the bearer token is not known"))
     }
+}
+
+fn credentials<'a>(headers: &'a HeaderMap, scheme: &str) -> Option<&'a str> {
+    let (given_scheme, credentials) = headers.get(AUTHORIZATION)?.to_str().ok()?.split_once(' ')?;
+    given_scheme.eq_ignore_ascii_case(scheme).then(|| credentials.trim())
 }
 
 /// An error never quotes its line, which holds a secret.

@@ -43,6 +43,7 @@ pub struct Server {
     connections: Arc<Connections>,
     grpc: Arc<GrpcRoutes>,
     web: Arc<HttpRoutes>,
+    page: String,
     drain: Duration,
 }
 
@@ -90,10 +91,12 @@ impl Server {
         if service.fetches() {
             service.fetchable_engines()?;
         }
+        let (grpc_listener, http_listener) = (listen(settings.grpc_addr)?, listen(settings.http_addr)?);
         Ok(Self {
+            page: page_address(http_listener.1, settings),
             connections: Connections::new(settings, tls::acceptor(settings)?, &service),
-            grpc_listener: listen(settings.grpc_addr)?,
-            http_listener: listen(settings.http_addr)?,
+            grpc_listener,
+            http_listener,
             grpc: Arc::new(GrpcRoutes { face: Grpc::new(Arc::clone(&service)).await?, access: Arc::clone(&access) }),
             web: Arc::new(
                 HttpRoutes::new(Arc::clone(&service), &config.mcp, meters, access).map_err(anyhow::Error::msg)?,
@@ -108,7 +111,7 @@ impl Server {
         self.grpc_listener.1
     }
 
-    /// Where `/mcp`, `/metrics` and `/healthz` are served.
+    /// Where the page, `/v1`, `/search`, `/mcp`, `/metrics` and `/healthz` are served.
     pub fn http_addr(&self) -> SocketAddr {
         self.http_listener.1
     }
@@ -116,14 +119,14 @@ impl Server {
     /// Serves until `shutdown` completes. It then reports not serving, answers waiting calls with
     /// what they have, and gives the others a bounded time to finish.
     pub async fn run(self, shutdown: impl Future<Output = ()>) {
-        let Self { grpc_listener, http_listener, service, connections, grpc, web, drain } = self;
+        let Self { grpc_listener, http_listener, service, connections, grpc, web, page, drain } = self;
         let closing = CancellationToken::new();
         let serve_grpc = connections.accept(grpc_listener.0, Protocol::Http2, Arc::clone(&grpc));
         let serve_http = connections.accept(http_listener.0, Protocol::Any, Arc::clone(&web));
         let listen = async {
             // The first calls should not miss the shared store because it was still connecting.
             service.cache.ready().await;
-            tracing::info!(grpc = %grpc_listener.1, http = %http_listener.1, "listening");
+            tracing::info!(grpc = %grpc_listener.1, http = %http_listener.1, %page, "listening");
             // The HTTP listener stays open, so that probes hear "not serving" during the drain.
             tokio::join!(closing.run_until_cancelled(serve_grpc), serve_http)
         };
@@ -156,6 +159,16 @@ async fn drained(service: &Service, connections: &Connections) {
         if service.open_streams() > 0 || service.memory().held() > 0 {
             quiet_since = time::Instant::now();
         }
+    }
+}
+
+/// A server that listens on every address answers to the loopback names without being told to.
+fn page_address(addr: SocketAddr, settings: &Settings) -> String {
+    let scheme = if settings.tls_cert.is_some() { "https" } else { "http" };
+    if addr.ip().is_unspecified() {
+        format!("{scheme}://localhost:{}/", addr.port())
+    } else {
+        format!("{scheme}://{addr}/")
     }
 }
 

@@ -5,9 +5,8 @@ use std::sync::{
     atomic::{AtomicBool, Ordering::Relaxed},
 };
 
-use bytes::Bytes;
+use axum::body::Body;
 use http::{HeaderValue, Request, Response, StatusCode, header::CONTENT_TYPE};
-use http_body_util::Full;
 use hyper::body::Incoming;
 
 use super::{
@@ -15,7 +14,7 @@ use super::{
     connections::{Handler, Peer},
 };
 use crate::{
-    faces::{grpc::Grpc, mcp},
+    faces::{self, grpc::Grpc, mcp},
     service::Service,
     startup::telemetry::Meters,
 };
@@ -36,6 +35,7 @@ impl Handler for GrpcRoutes {
 
 pub struct HttpRoutes {
     mcp: mcp::Endpoint,
+    plain: faces::http::Endpoint,
     meters: Meters,
     access: Arc<Access>,
     is_serving: AtomicBool,
@@ -48,7 +48,8 @@ impl HttpRoutes {
         meters: Meters,
         access: Arc<Access>,
     ) -> Result<Self, String> {
-        Ok(Self { mcp: mcp::Endpoint::new(service, settings)?, meters, access, is_serving: true.into() })
+        let plain = faces::http::Endpoint::new(&service, settings.sites());
+        Ok(Self { mcp: mcp::Endpoint::new(service, settings)?, plain, meters, access, is_serving: true.into() })
     }
 
     pub fn report_not_serving(&self) {
@@ -57,13 +58,13 @@ impl HttpRoutes {
 }
 
 impl Handler for HttpRoutes {
-    type Body = Full<Bytes>;
+    type Body = Body;
 
-    async fn handle(self: Arc<Self>, request: Request<Incoming>, peer: Peer) -> Response<Full<Bytes>> {
+    async fn handle(self: Arc<Self>, request: Request<Incoming>, peer: Peer) -> Response<Body> {
         match (request.uri().path().trim_end_matches('/'), self.is_serving.load(Relaxed)) {
             ("/mcp", true) => {
                 let tenant = self.access.tenant(request.headers(), peer);
-                self.mcp.handle(request, tenant).await
+                self.mcp.handle(request, tenant).await.map(Body::from)
             }
             ("/healthz", true) => text(StatusCode::OK, "serving\n"),
             ("/mcp" | "/healthz", false) => text(StatusCode::SERVICE_UNAVAILABLE, "not serving\n"),
@@ -71,13 +72,21 @@ impl Handler for HttpRoutes {
                 Ok(metrics) => text(StatusCode::OK, metrics),
                 Err(error) => text(StatusCode::INTERNAL_SERVER_ERROR, error.to_string()),
             },
-            _ => text(StatusCode::NOT_FOUND, "the paths are /mcp, /metrics and /healthz\n"),
+            (_, true) => {
+                let tenant = if faces::http::Endpoint::takes_password(&request) {
+                    self.access.tenant_by_password(request.headers(), peer)
+                } else {
+                    self.access.tenant(request.headers(), peer)
+                };
+                self.plain.handle(request, tenant).await
+            }
+            (_, false) => faces::http::Endpoint::shutting_down(),
         }
     }
 }
 
-fn text(status: StatusCode, body: impl Into<Bytes>) -> Response<Full<Bytes>> {
-    let mut response = Response::new(Full::new(body.into()));
+fn text(status: StatusCode, body: impl Into<Body>) -> Response<Body> {
+    let mut response = Response::new(body.into());
     *response.status_mut() = status;
     response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static("text/plain; version=0.0.4; charset=utf-8"));
     response

@@ -1,14 +1,15 @@
 //! The record of one call.
 
-use std::{collections::HashMap, time::Duration};
+mod propagation;
+
+use std::time::Duration;
 
 use opentelemetry::{
     Context, KeyValue,
     metrics::Histogram,
-    propagation::TextMapPropagator,
     trace::{Status, TraceContextExt},
 };
-use opentelemetry_sdk::propagation::TraceContextPropagator;
+pub use propagation::remote_parent;
 use tokio::time::Instant;
 use tracing::Span;
 use tracing_opentelemetry::OpenTelemetrySpanExt;
@@ -19,12 +20,17 @@ use super::Metrics;
 const SERVER_FAULTS: [&str; 6] =
     ["UNKNOWN", "DEADLINE_EXCEEDED", "UNIMPLEMENTED", "INTERNAL", "UNAVAILABLE", "DATA_LOSS"];
 
-/// The caller's W3C trace context, from wherever its transport keeps such fields.
-pub fn remote_parent<'a>(field: impl Fn(&str) -> Option<&'a str>) -> Option<Context> {
-    field("traceparent")?;
-    let fields =
-        ["traceparent", "tracestate"].into_iter().filter_map(|name| Some((name.to_owned(), field(name)?.to_owned())));
-    Some(TraceContextPropagator::new().extract(&fields.collect::<HashMap<_, _>>()))
+impl Metrics {
+    /// The histogram of OpenTelemetry's conventions for MCP, with the buckets that they advise.
+    pub fn mcp_duration(&self) -> Histogram<f64> {
+        const SECONDS: [f64; 14] = [0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1.0, 2.0, 5.0, 10.0, 30.0, 60.0, 120.0, 300.0];
+        let histogram = self.meter.f64_histogram("mcp.server.operation.duration");
+        histogram
+            .with_description("The duration of MCP requests")
+            .with_unit("s")
+            .with_boundaries(SECONDS.into())
+            .build()
+    }
 }
 
 /// A call's server span, duration and log line. All are written on drop, since a call that is
@@ -38,6 +44,9 @@ pub struct CallRecord {
     deadline: Option<Instant>,
     status: Option<&'static str>,
     duration: Histogram<f64>,
+    /// The histogram and labels of a protocol that has conventions of its own.
+    also: Option<(Histogram<f64>, Vec<KeyValue>)>,
+    error_type: Option<&'static str>,
 }
 
 impl CallRecord {
@@ -61,12 +70,31 @@ impl CallRecord {
             deadline,
             status: None,
             duration: metrics.call_duration.clone(),
+            also: None,
+            error_type: None,
         }
     }
 
     /// Sets the status, as gRPC spells it.
     pub fn end(&mut self, status: &'static str) {
         self.status = Some(status);
+    }
+
+    /// Records the duration in a second histogram too. Its labels also go on the span.
+    pub fn measure_also(&mut self, duration: Histogram<f64>, labels: Vec<KeyValue>) {
+        self.also = Some((duration, labels));
+    }
+
+    /// Adds a label to the second histogram and the span.
+    pub fn label(&mut self, key: &'static str, value: &'static str) {
+        if let Some((_, labels)) = &mut self.also {
+            labels.push(KeyValue::new(key, value));
+        }
+    }
+
+    /// Marks the span and the second histogram as an error, whoever is at fault.
+    pub fn fail(&mut self, error_type: &'static str) {
+        self.error_type = Some(error_type);
     }
 
     fn trace_id(&self) -> Option<String> {
@@ -98,8 +126,16 @@ impl Drop for CallRecord {
         let seconds = (now - self.started).as_secs_f64();
         self.duration.record(seconds, &labels[..3 + usize::from(is_fault)]);
         self.span.set_attribute("rpc.status_code", status);
-        if is_fault {
-            self.span.set_attribute("error.type", status);
+        let error_type = self.error_type.or(is_fault.then_some(status));
+        if let Some((duration, mut labels)) = self.also.take() {
+            for label in &labels {
+                self.span.set_attribute(label.key.clone(), label.value.clone());
+            }
+            labels.extend(error_type.map(|error_type| KeyValue::new("error.type", error_type)));
+            duration.record(seconds, &labels);
+        }
+        if let Some(error_type) = error_type {
+            self.span.set_attribute("error.type", error_type);
             self.span.set_status(Status::error(status));
         }
         if status == "OK" {

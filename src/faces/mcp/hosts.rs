@@ -1,0 +1,47 @@
+//! Fits the tools to what real hosts and their models' APIs can take.
+
+use serde_json::{Value, json};
+
+use crate::api::Object;
+
+/// What hosts add to every call for their own use: Gemini CLI the first, and n8n the second.
+pub const HOSTS_ARGUMENTS: [&str; 2] = ["wait_for_previous", "toolCallId"];
+
+/// A host with strict schemas makes its model give every argument, so a search's choice of
+/// freshness needs a value that chooses nothing.
+pub const ANY_FRESHNESS: &str = "auto";
+
+pub fn offer_any_freshness(arguments: &mut Object) {
+    let Some(freshness) = arguments.get_mut("freshness") else { return };
+    freshness["description"] = "news ranks newer pages higher. auto, the default, judges from the query.".into();
+    if let Some(choices) = freshness["enum"].as_array_mut() {
+        choices.insert(0, ANY_FRESHNESS.into());
+    }
+}
+
+/// Gemini is reported to refuse an object that names no property, so each open object names one
+/// as an example. Other names stay as valid as they were.
+pub fn name_properties(arguments: &mut Object) {
+    for (name, schema) in arguments {
+        match name.as_str() {
+            "results" | "raw" => schema["anyOf"] = forms_of_reply(),
+            "engine_results" => schema["additionalProperties"]["anyOf"] = forms_of_reply(),
+            _ => {}
+        }
+        if let Some(each) = schema.get("additionalProperties").cloned() {
+            let example = if name == "domain_weights" { "gov" } else { "Exa" };
+            schema["properties"] = json!({ example: each });
+        }
+    }
+}
+
+fn forms_of_reply() -> Value {
+    let object = |properties: Value| json!({ "type": "object", "properties": properties });
+    let text = json!({ "type": "string" });
+    let page = object(json!({ "url": text, "title": text, "snippet": text }));
+    let failure = object(json!({ "error": text, "retry_after": { "type": "number" } }));
+    // An engine may give the fields above other types, and a host that validates must still pass
+    // its reply. This form takes any object, unless its `_type` (Bing's and Bocha's tag) is not text.
+    let other = object(json!({ "_type": text }));
+    json!([text, { "type": "array", "items": { "anyOf": [page, other] } }, failure, other])
+}
