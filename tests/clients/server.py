@@ -10,14 +10,14 @@ TOKEN = "token-for-the-client-tests"
 
 
 class Server:
-    def __init__(self, binary, directory):
+    def __init__(self, binary, directory, *arguments, env=None):
         tokens = directory / "tokens"
         tokens.write_text(f"tests {TOKEN}\n")
         addresses = ["--grpc-addr", "127.0.0.1:0", "--http-addr", "127.0.0.1:0"]
         logging = ["--log-format", "json", "--log-level", "debug"]
         self._process = subprocess.Popen(
-            [binary, "serve", *addresses, *logging, "--token-file", tokens],
-            env=bare_env(),
+            [binary, "serve", *addresses, *logging, "--token-file", tokens, *arguments],
+            env=bare_env() | (env or {}),
             stderr=subprocess.PIPE,
             encoding="utf-8",
         )

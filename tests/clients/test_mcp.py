@@ -75,13 +75,14 @@ def states(reply):
     return {status["engine"]: status["state"] for status in reply["engines"]}
 
 
-async def test_four_tools_are_listed_with_schemas_that_bind(tools):
-    assert list(tools.listed) == ["hybrid_research", "aggregate_search", "quick_search", "cache_info"]
+async def test_the_tools_are_listed_with_schemas_that_bind(tools):
+    assert list(tools.listed) == ["hybrid_research", "aggregate_search", "quick_search", "cache_info", "task_info"]
     for tool in tools.listed.values():
         jsonschema.Draft202012Validator.check_schema(tool.input_schema)
         with pytest.raises(jsonschema.ValidationError):
             jsonschema.validate({}, tool.output_schema)
-    assert [name for name, tool in tools.listed.items() if tool.annotations.destructive_hint] == ["cache_info"]
+    destructive = [name for name, tool in tools.listed.items() if tool.annotations.destructive_hint]
+    assert destructive == ["cache_info", "task_info"]
 
 
 async def test_the_research_flow_and_then_again_from_the_cache(tools):

@@ -1,0 +1,165 @@
+"""The asyncio client."""
+
+import asyncio
+import contextlib
+from collections.abc import AsyncGenerator, AsyncIterable, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import Future
+from queue import SimpleQueue
+from typing import Any, Self, TypeVar, Unpack
+
+import grpc
+
+from . import _operations as operations
+from . import messages_pb2 as messages
+from ._connection import Call, Connection, server_errors, start_thread
+from ._fields import (
+    AggregateFields,
+    CacheFields,
+    CallFields,
+    DetectFields,
+    MergeFields,
+    QuickFields,
+    SearchFields,
+    TaskFields,
+    build,
+)
+from ._merge import Merge
+from ._replies import AsyncFetcher, batch_of_reply
+
+T = TypeVar("T")
+Batches = Iterable[messages.Batch] | AsyncIterable[messages.Batch]
+
+
+class AsyncClient:
+    """`Client` for asyncio, with the same arguments. Cancelling a task cancels its call and its fetchers."""
+
+    def __init__(
+        self,
+        target: str | None = None,
+        *,
+        token: str | None = None,
+        credentials: grpc.ChannelCredentials | None = None,
+        channel_options: Sequence[tuple[str, Any]] = (),
+        grace: float = 5,
+    ) -> None:
+        self._connection = Connection(target, token, credentials, channel_options)
+        self._grace = grace
+
+    async def fetch_and_merge(
+        self, query: str, fetchers: Mapping[str, AsyncFetcher], **fields: Unpack[MergeFields]
+    ) -> messages.AggregateResponse:
+        """See `Client.fetch_and_merge`. Each fetcher runs as a task on the caller's loop."""
+        loop = asyncio.get_running_loop()
+
+        async def fetch(engine: str) -> messages.Batch:
+            return batch_of_reply(engine, await fetchers[engine](query))
+
+        def launch(engine: str) -> Future[messages.Batch]:
+            return asyncio.run_coroutine_threadsafe(fetch(engine), loop)
+
+        merge = Merge(self._connection, query, fetchers, launch, fields, self._grace)
+        try:
+            return await asyncio.wrap_future(self._connection.finish_before_closing(merge.run))
+        except asyncio.CancelledError:
+            merge.cancel()
+            raise
+
+    async def search(self, query: str, **fields: Unpack[SearchFields]) -> messages.SearchResponse:
+        """Has the server call the engines. It must have been started with --fetch."""
+        return await _result(operations.search(self._connection, query, fields))
+
+    async def detect_mode(self, query: str, **fields: Unpack[DetectFields]) -> messages.DetectModeResponse:
+        """Says which engines suit a query, and which of them are cached."""
+        return await _result(operations.detect_mode(self._connection, query, fields))
+
+    async def aggregate(
+        self, query: str, batches: Batches = (), **fields: Unpack[AggregateFields]
+    ) -> messages.AggregateResponse:
+        """Merges batches, sending each as it is yielded."""
+        with _parts(build(messages.Start, fields, query=query), batches) as parts:
+            return await _result(self._connection.aggregate(parts, fields))
+
+    async def aggregate_live(
+        self, query: str, batches: Batches = (), **fields: Unpack[AggregateFields]
+    ) -> AsyncGenerator[messages.AggregateLiveResponse, None]:
+        """Like `aggregate`, with a whole answer after each engine. Closing the generator cancels the call."""
+        with _parts(build(messages.Start, fields, query=query), batches) as parts, server_errors():
+            call = self._connection.aggregate_live(parts, fields)
+            try:
+                # The loop's own executor is small, and a few waiting streams would use it up.
+                while answer := await asyncio.wrap_future(start_thread(lambda: next(call, None))[1]):
+                    yield answer
+            finally:
+                call.cancel()
+
+    async def quick_search(
+        self, query: str, engine: str, **fields: Unpack[QuickFields]
+    ) -> messages.QuickSearchResponse:
+        """Gives the first five distinct pages of one engine, and caches its whole list."""
+        return await _result(operations.quick_search(self._connection, query, engine, fields))
+
+    async def cache_info(self, **fields: Unpack[CacheFields]) -> messages.CacheInfoResponse:
+        """Reports on, or clears, the tenant's cache entries."""
+        return await _result(operations.cache_info(self._connection, fields))
+
+    async def task_info(self, task: str, **fields: Unpack[TaskFields]) -> messages.TaskInfoResponse:
+        """Lists the pages that a task has been given, or clears it."""
+        return await _result(operations.task_info(self._connection, task, fields))
+
+    async def engine_info(self, **fields: Unpack[CallFields]) -> messages.EngineInfoResponse:
+        """Gives what each engine has cost and given the tenant."""
+        return await _result(operations.engine_info(self._connection, fields))
+
+    async def close(self) -> None:
+        """Waits out the `grace` of fetchers that are still running, and closes the channel."""
+        await asyncio.to_thread(self._connection.close, wait=True)
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()
+
+
+async def _result(call: Call[T]) -> T:
+    done: Future[None] = Future()
+    done.set_running_or_notify_cancel()
+    call.add_done_callback(lambda _: done.set_result(None))
+    try:
+        await asyncio.wrap_future(done)
+        return call.result()
+    finally:
+        call.cancel()
+
+
+@contextlib.contextmanager
+def _parts(start: messages.Start, batches: Batches) -> Iterator[operations.Parts]:
+    """grpcio reads a stream on a thread of its own, so a task hands it the batches through a queue."""
+    queue: SimpleQueue[messages.Batch | Exception | None] = SimpleQueue()
+
+    async def hand_over() -> None:
+        try:
+            if isinstance(batches, AsyncIterable):
+                async for batch in batches:
+                    queue.put(batch)
+            else:
+                for batch in batches:
+                    queue.put(batch)
+        except Exception as error:
+            queue.put(error)
+        queue.put(None)
+
+    def receive() -> Iterator[messages.Batch]:
+        while (item := queue.get()) is not None:
+            if isinstance(item, Exception):
+                raise item
+            yield item
+
+    task = asyncio.create_task(hand_over())
+    parts = operations.Parts(start, receive())
+    try:
+        with parts.own_errors():
+            yield parts
+    finally:
+        task.cancel()
+        queue.put(None)

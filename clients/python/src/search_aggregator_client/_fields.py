@@ -1,0 +1,129 @@
+"""The keyword arguments of each operation, and how they become a request.
+
+They have the names of the proto's fields, whose comments describe them. Durations are seconds, and
+enums are lower-case words.
+"""
+
+from collections.abc import Mapping, Sequence
+from datetime import datetime
+from typing import Any, Literal, TypedDict, TypeVar
+
+from google.protobuf.message import Message
+
+from . import messages_pb2 as messages
+
+AnyMessage = TypeVar("AnyMessage", bound=Message)
+Freshness = Literal["news", "docs", "academic"]
+# A Sequence[str] would let one bare string pass for a list of its letters.
+Names = list[str] | tuple[str, ...]
+
+
+class Options(TypedDict, total=False):
+    """How lists are merged."""
+
+    max_per_domain: int
+    similarity_threshold: float
+    similarity_mode: Literal["guarded", "slug", "off"]
+    max_results: int
+    engine_weights: Mapping[str, float]
+    domain_weights: Mapping[str, float]
+    include_domains: Names
+    exclude_domains: Names
+    seen_urls: Names
+    max_snippet_chars: int
+    max_total_chars: int
+    explain: bool
+    ranking: Literal["relevance", "learned", "fusion"]
+    over_cap: Literal["drop", "demote"]
+    published_after: datetime
+    max_tokens: int
+
+
+class CallFields(TypedDict, total=False):
+    """What every call takes: its deadline in seconds from now, and more gRPC metadata."""
+
+    timeout: float | None
+    metadata: Mapping[str, str]
+
+
+class DetectFields(CallFields, total=False):
+    cache_scope: str
+    mode: str
+    available_engines: Names
+    freshness: Freshness
+    max_age: float
+    claim: bool
+    adaptive: bool
+
+
+class AnswerFields(CallFields, total=False):
+    engines: Names
+    wait: float
+    cache_scope: str
+    no_cache: bool
+    freshness: Freshness
+    max_age: float
+    task: str
+    options: Options
+
+
+class AggregateFields(AnswerFields, total=False):
+    ttl: float
+
+
+class MergeFields(AggregateFields, total=False):
+    mode: str
+
+
+class SearchFields(AnswerFields, total=False):
+    mode: str
+    language: str
+
+
+class QuickFields(CallFields, total=False):
+    results: Sequence[messages.SearchResult]
+    raw: str
+    cache_scope: str
+
+
+class PageFields(CallFields, total=False):
+    page_size: int
+    page_token: str
+
+
+class CacheFields(PageFields, total=False):
+    action: Literal["stats", "clear_expired", "clear_all"]
+
+
+class TaskFields(PageFields, total=False):
+    action: Literal["list", "clear"]
+
+
+def build(kind: type[AnyMessage], fields: Mapping[str, Any], **more: Any) -> AnyMessage:
+    """Makes a message from keyword arguments, leaving out those that belong to the call."""
+    values = {}
+    for name, value in {**fields, **more}.items():
+        if value is None or name in CallFields.__annotations__:
+            continue
+        field = kind.DESCRIPTOR.fields_by_name.get(name)
+        if field is None:
+            raise TypeError(f"{kind.__name__} has no field {name!r}")
+        if isinstance(value, str) and field.default_value == []:
+            raise TypeError(f"{name} takes a list, not one string")
+        values[name] = _convert(field, value)
+    return kind(**values)
+
+
+def _convert(field: Any, value: Any) -> Any:
+    if field.enum_type and isinstance(value, str):
+        prefix = field.enum_type.values[0].name.removesuffix("UNSPECIFIED")
+        return prefix + value.upper()
+    kind = field.message_type.name if field.message_type else None
+    if kind == "Duration":
+        seconds, nanos = divmod(round(value * 1e9), 10**9)
+        return {"seconds": seconds, "nanos": nanos}
+    if kind == "Timestamp":
+        return {"seconds": int(value.timestamp()), "nanos": value.microsecond * 1000}
+    if kind == "Options":
+        return build(messages.Options, value)
+    return value

@@ -1,0 +1,136 @@
+"""What only the Python package has: its typed keywords, the forms of a reply, and the extras."""
+
+import asyncio
+import json
+import signal
+import subprocess
+import sys
+
+import httpx
+import pytest
+
+from replies import OWN_URL, REPLIES, SHARED_URL
+from search_aggregator_client import Client, EngineError, _fields, langchain, llama_index, messages
+from server import TOKEN
+from support import PATIENCE, bare_env
+
+
+@pytest.fixture
+def client(fetching_server):
+    with Client(fetching_server.address("grpc"), token=TOKEN, channel_options=[("grpc.enable_http_proxy", 0)]) as it:
+        yield it
+
+
+def raises(error):
+    def fetcher(_):
+        raise error
+
+    return fetcher
+
+
+@pytest.mark.parametrize(
+    ("keywords", "message", "arguments"),
+    [
+        (_fields.Options, messages.Options, []),
+        (_fields.DetectFields, messages.DetectModeRequest, ["query"]),
+        (_fields.AggregateFields, messages.Start, ["query"]),
+        (_fields.SearchFields, messages.SearchRequest, ["query"]),
+        (_fields.QuickFields, messages.QuickSearchRequest, ["query", "engine"]),
+        (_fields.CacheFields, messages.CacheInfoRequest, []),
+        (_fields.TaskFields, messages.TaskInfoRequest, ["task"]),
+    ],
+)
+def test_every_field_of_the_proto_is_a_typed_keyword(keywords, message, arguments):
+    assert {*keywords.__annotations__, *arguments} - {"timeout", "metadata"} == set(message.DESCRIPTOR.fields_by_name)
+
+
+def test_a_mistaken_keyword_is_refused(client):
+    with pytest.raises(TypeError, match="max_token"):
+        client.search("rust", options={"max_token": 500})
+    with pytest.raises(TypeError, match="takes a list"):
+        client.search("rust", options={"include_domains": "docs.rs"})
+
+
+def test_each_form_of_reply_and_failure(client):
+    request = httpx.Request("GET", "http://127.0.0.1/?key=secret")
+    busy = httpx.Response(429, headers={"Retry-After": "Fri, 01 Jan 2100 00:00:00 GMT"}, request=request)
+    fetchers = {
+        "text": lambda _: json.dumps(REPLIES["Exa"]),
+        "bytes": lambda _: json.dumps(REPLIES["Exa"]).encode(),
+        "json": lambda _: REPLIES["Exa"],
+        "list": lambda _: [{"url": SHARED_URL}],
+        "typed": lambda _: [messages.SearchResult(url=SHARED_URL)],
+        "empty": lambda _: [],
+        "none": lambda _: None,
+        "own": raises(EngineError("no credit", retry_after=60)),
+        "status": lambda _: busy.raise_for_status(),
+        "bug": raises(ValueError("secret")),
+    }
+    answer = client.fetch_and_merge("rust", fetchers, engines=list(fetchers))
+    assert dict(answer.stats.engine_counts) == {"text": 2, "bytes": 2, "json": 2, "list": 1, "typed": 1, "empty": 0}
+    assert {status.engine: status.error for status in answer.engines if status.error} == {
+        "none": "its fetcher returned NoneType, which is not a reply",
+        "own": "no credit",
+        "status": "HTTP 429",
+        "bug": "request failed: ValueError",
+    }
+    resting = client.detect_mode("go", available_engines=list(fetchers), adaptive=True).resting_engines
+    assert sorted(resting) == ["own", "status"]
+
+
+def test_ctrl_c_does_not_wait_for_a_hung_fetcher(server):
+    program = f"""
+import signal, time
+from search_aggregator_client import Client
+signal.signal(signal.SIGINT, signal.default_int_handler)
+with Client("{server.address("grpc")}", token="{TOKEN}", grace=100) as client:
+    client.fetch_and_merge("rust", {{"Exa": lambda _: (print(flush=True), time.sleep(100))}}, wait=100)
+"""
+    with subprocess.Popen([sys.executable, "-c", program], env=bare_env(), stdout=subprocess.PIPE) as process:
+        try:
+            process.stdout.readline()
+            process.send_signal(signal.SIGINT)
+            assert process.wait(PATIENCE) == -signal.SIGINT
+        finally:
+            process.kill()
+
+
+@pytest.fixture(params=["the server's engines", "own fetchers"])
+def fetchers(request):
+    return {"Exa": lambda _: REPLIES["Exa"]} if request.param == "own fetchers" else None
+
+
+def test_the_langchain_retriever(client, fetchers):
+    retriever = langchain.search_retriever(client, fetchers, engines=["Exa"])
+    documents = retriever.invoke("how schedulers steal work")
+    assert documents[0].page_content == "An idle thread takes half of a busy queue."
+    expected = {
+        "source": OWN_URL["Exa"],
+        "citation": 1,
+        "engines": ["Exa"],
+        "published_at": "2025-03-04T00:00:00+00:00",
+    }
+    assert expected.items() <= documents[0].metadata.items()
+    assert [it.id for it in asyncio.run(retriever.ainvoke("how schedulers steal work"))] == [it.id for it in documents]
+
+
+def test_the_langchain_tool(client, fetchers):
+    tool = langchain.search_tool(client, fetchers, engines=["Exa"])
+    assert list(tool.args) == ["query"]
+    message = tool.invoke({"type": "tool_call", "id": "1", "name": tool.name, "args": {"query": "steal work"}})
+    assert message.content.startswith(f"[1] How schedulers steal work\n{OWN_URL['Exa']}")
+    assert message.artifact[0].metadata["source"] == OWN_URL["Exa"]
+
+
+def test_the_llama_index_tool(client, fetchers):
+    tool = llama_index.search_tool(client, fetchers, engines=["Exa"])
+    assert list(tool.metadata.get_parameters_dict()["properties"]) == ["query"]
+    for output in [tool.call(query="steal work"), asyncio.run(tool.acall(query="steal work"))]:
+        assert output.content.startswith(f"[1] How schedulers steal work\n{OWN_URL['Exa']}")
+
+
+def test_no_engine_delivering_does_not_pass_for_an_empty_search(client):
+    fetchers = {"Exa": raises(EngineError("no credit"))}
+    with pytest.raises(EngineError, match="no credit"):
+        langchain.search_retriever(client, fetchers).invoke("rust")
+    assert langchain.search_tool(client, fetchers).invoke("rust") == "No answer from: Exa (no credit)"
