@@ -39,7 +39,7 @@ def page(browser):
 def load_example(page, server):
     page.goto(server)
     page.get_by_role("button", name="Load the example").click()
-    expect(page.locator("#scores")).to_contain_text("Bocha")
+    expect(page.locator("#scores")).to_contain_text("Cedar")
 
 
 def test_the_example_explains_its_answer_and_stays_out_of_the_cache(page, start):
@@ -59,7 +59,6 @@ def test_the_example_explains_its_answer_and_stays_out_of_the_cache(page, start)
     expect(first.locator(".copies .tag:not(.muted)")).to_have_count(2)
     first.hover()
     expect(page.locator("#lists .lit")).to_have_count(3)
-    page.screenshot(path=SCREENSHOTS / "light.png")
     assert requests.post(f"{server}/v1/cache", json={}).json()["size"] == 0
 
 
@@ -74,6 +73,7 @@ def test_a_search_and_its_budget_work_by_keyboard_and_cost_one_search(page, serv
     expect(page.locator("#merged > li")).to_have_count(3)
     expect(page.locator("#text")).to_contain_text("[1] Tokio tutorial")
 
+    expect(page.get_by_label("Budget")).to_be_enabled()
     page.get_by_label("Budget").press("Home")
     expect(page.locator("#tokens")).to_contain_text("of 100 tokens")
     assert 0 < int(page.locator("#tokens").inner_text().split()[0]) <= 100
@@ -135,8 +135,10 @@ def test_it_asks_for_a_token(page, start):
 
 
 def test_it_fits_a_phone_and_follows_dark_mode(page, server):
-    page.emulate_media(color_scheme="dark")
     load_example(page, server)
+    page.locator("#result-1").hover()
+    page.screenshot(path=SCREENSHOTS / "light.png")
+    page.emulate_media(color_scheme="dark")
     expect(page.locator("body")).to_have_css("background-color", "rgb(17, 19, 24)")
     page.screenshot(path=SCREENSHOTS / "dark.png", full_page=True)
     page.set_viewport_size({"width": 360, "height": 1400})

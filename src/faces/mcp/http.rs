@@ -175,8 +175,11 @@ impl Endpoint {
     fn refuse(&self, head: &Parts, error: &Error, id: Option<RequestId>) -> Response<Bytes> {
         let parent = remote_parent(|name| head.headers.get(name)?.to_str().ok());
         CallRecord::begin(&self.service.metrics, "jsonrpc", "_OTHER", parent, None).end(error.status());
-        let json = serde_json::to_vec(&refusal(error, id)).unwrap_or_default();
-        let mut response = response(body::status_of(error), JSON, json.into());
+        let mut json = serde_json::json!(refusal(error, id.clone()));
+        // rmcp leaves out an id that is not known, but the official Python client reads the error
+        // only if it is there as null.
+        json["id"] = serde_json::json!(id);
+        let mut response = response(body::status_of(error), JSON, json.to_string().into());
         let headers = response.headers_mut();
         if matches!(error, Error::Unauthenticated(_)) {
             headers.insert(header::WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"));

@@ -39,7 +39,7 @@ async function run(action) {
       part("token").focus();
     }
   }
-  if (!signal.aborted) part("answer").ariaBusy = "false";
+  if (!signal.aborted) setBusy(false);
 }
 
 /** @param {string} message */
@@ -51,7 +51,14 @@ function showError(message) {
 /** @param {string} message */
 function showBusy(message) {
   part("status").textContent = message;
-  part("answer").ariaBusy = "true";
+  setBusy(true);
+}
+
+/** @param {boolean} isBusy */
+function setBusy(isBusy) {
+  part("answer").ariaBusy = String(isBusy);
+  // Moving the budget now would abandon the answer that is on its way.
+  budget.disabled = isBusy;
 }
 
 /** @type {Action} */
@@ -96,7 +103,7 @@ async function mergeSaved(signal) {
 /** @type {Action} */
 async function mergeExample(signal) {
   const example = await (await fetch("page/example.json", { signal })).json();
-  await merge(example, "This example is made up, and no engine was called.", signal);
+  await merge(example, "This example and its engines are made up.", signal);
 }
 
 /**
