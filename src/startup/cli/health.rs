@@ -3,16 +3,20 @@
 use std::{
     net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr},
     path::PathBuf,
+    sync::Arc,
     time::Duration,
 };
 
 use anyhow::{Context, Result, ensure};
 use clap::Args;
-use tonic::transport::{Certificate, ClientTlsConfig, Endpoint};
+use tonic::transport::{ClientTlsConfig, Endpoint};
 use tonic_health::pb::{HealthCheckRequest, health_check_response::ServingStatus, health_client::HealthClient};
 
-use super::output::{self, Exit};
-use crate::startup::{files, server::Sections};
+use super::{
+    output::{self, Exit},
+    trust::TrustedFile,
+};
+use crate::startup::server::Sections;
 
 const TIMEOUT: Duration = Duration::from_secs(3);
 
@@ -22,7 +26,8 @@ pub struct Arguments {
     #[arg(long, value_name = "HOST:PORT", env = "SEARCH_AGGREGATOR_GRPC_ADDR")]
     grpc_addr: Option<String>,
 
-    /// Use TLS, and trust the certificates in this PEM file
+    /// Use TLS, and trust the certificates in this PEM file: an authority's, or the server's own if it
+    /// is self-signed
     #[arg(long, value_name = "FILE", env = "SEARCH_AGGREGATOR_HEALTH_TLS_CA")]
     tls_ca: Option<PathBuf>,
 
@@ -37,8 +42,8 @@ pub async fn run(Arguments { grpc_addr, tls_ca, tls_name }: Arguments, config: &
     let scheme = if tls_ca.is_some() { "https" } else { "http" };
     let mut endpoint = Endpoint::from_shared(format!("{scheme}://{addr}")).context("--grpc-addr")?;
     if let Some(path) = tls_ca {
-        let tls = ClientTlsConfig::new().ca_certificate(Certificate::from_pem(files::read_text(&path)?));
-        endpoint = endpoint.tls_config(tls_name.into_iter().fold(tls, ClientTlsConfig::domain_name))?;
+        let tls = tls_name.into_iter().fold(ClientTlsConfig::new(), ClientTlsConfig::domain_name);
+        endpoint = endpoint.tls_config_with_verifier(tls, Arc::new(TrustedFile::read(&path)?))?;
     }
     let probe = async {
         let reply = HealthClient::new(endpoint.connect().await?).check(HealthCheckRequest::default()).await?;

@@ -4,17 +4,19 @@ mod aggregate;
 mod detect;
 mod documents;
 mod engines;
+mod environment;
 mod health;
 mod lines;
 mod output;
 mod search;
 mod serve;
 mod table;
+mod trust;
 
 use std::{io, path::PathBuf, process::ExitCode, sync::Arc};
 
 use anyhow::Result;
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use output::Exit;
 
 use crate::{
@@ -37,7 +39,7 @@ struct Arguments {
 
 #[derive(Subcommand)]
 enum Command {
-    /// Serve gRPC, and /mcp, /metrics and /healthz over HTTP
+    /// Serve gRPC, and over HTTP the JSON API, MCP, a page and metrics
     Serve(serve::ServeArguments),
     /// Serve the MCP tools on standard input and output
     Mcp(serve::SharedArguments),
@@ -55,7 +57,9 @@ enum Command {
 
 /// Runs the command that the process's arguments name.
 pub fn run_cli() -> ExitCode {
-    let exit = run(Arguments::parse()).unwrap_or_else(|error| {
+    let matches = environment::ignore_empty_variables(Arguments::command()).get_matches();
+    let arguments = Arguments::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
+    let exit = run(arguments).unwrap_or_else(|error| {
         // A reader that has seen enough, such as `head`, is no fault.
         if error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe) {
             return Exit::Success;

@@ -22,11 +22,12 @@ pub struct ServeArguments {
     #[arg(long, value_name = "IP:PORT", env = "SEARCH_AGGREGATOR_GRPC_ADDR")]
     grpc_addr: Option<SocketAddr>,
 
-    /// Where to serve /mcp, /metrics and /healthz [default: 127.0.0.1:50080]
+    /// Where to serve /v1/*, /search, /openapi.json, the page at /, /mcp, /metrics and /healthz
+    /// [default: 127.0.0.1:50080]
     #[arg(long, value_name = "IP:PORT", env = "SEARCH_AGGREGATOR_HTTP_ADDR")]
     http_addr: Option<SocketAddr>,
 
-    /// Require bearer tokens. Each line is a tenant, a space and a token
+    /// Require bearer tokens on gRPC, /v1/*, /search and /mcp. Each line is a tenant, a space and a token
     #[arg(long, value_name = "FILE", env = "SEARCH_AGGREGATOR_TOKEN_FILE")]
     token_file: Option<PathBuf>,
 
@@ -46,11 +47,12 @@ pub struct ServeArguments {
     #[arg(long, env = "SEARCH_AGGREGATOR_ALLOW_ANONYMOUS", value_parser = BoolishValueParser::new())]
     allow_anonymous: bool,
 
-    /// Host names that /mcp answers to beside the loopback ones, or * for any
+    /// Host names that /mcp, /v1/*, /search, /openapi.json and the page answer to beside the loopback
+    /// ones, or * for any
     #[arg(long, value_name = "HOST,…", value_delimiter = ',', env = "SEARCH_AGGREGATOR_MCP_ALLOWED_HOSTS")]
     mcp_allowed_hosts: Option<Vec<String>>,
 
-    /// Values of the Origin header that /mcp accepts; it sends no CORS headers
+    /// Other sites whose pages may call /mcp, /v1/* and /search; all but /mcp send them CORS headers
     #[arg(long, value_name = "ORIGIN,…", value_delimiter = ',', env = "SEARCH_AGGREGATOR_MCP_ALLOWED_ORIGINS")]
     mcp_allowed_origins: Option<Vec<String>>,
 

@@ -6,7 +6,7 @@ use opentelemetry_otlp::MetricExporter;
 use opentelemetry_sdk::metrics::SdkMeterProvider;
 use prometheus::{Registry, TextEncoder};
 
-use super::otlp;
+use super::resource::resource;
 
 #[derive(Clone)]
 pub struct Meters {
@@ -19,7 +19,7 @@ impl Meters {
         let registry = Registry::new();
         let scraped =
             opentelemetry_prometheus::exporter().with_registry(registry.clone()).scope_info_enabled(false).build()?;
-        let mut provider = SdkMeterProvider::builder().with_resource(otlp::resource()).with_reader(scraped);
+        let mut provider = SdkMeterProvider::builder().with_resource(resource()).with_reader(scraped);
         if let Some(exporter) = exporter {
             provider = provider.with_periodic_exporter(exporter);
         }

@@ -1,63 +1,89 @@
-//! The OTLP exporters, as the standard `OTEL_*` variables ask for them.
+//! The OTLP exporters, as the standard `OTEL_*` variables ask for them. The SDK reads the
+//! endpoint, headers, timeout and compression itself.
 
-use anyhow::{Context, Result, bail};
-use opentelemetry::KeyValue;
-use opentelemetry_otlp::{MetricExporter, SpanExporter, WithTonicConfig};
-use opentelemetry_sdk::Resource;
+use anyhow::Result;
+use opentelemetry_otlp::{MetricExporter, Protocol, SpanExporter, WithExportConfig, WithHttpConfig, WithTonicConfig};
 use tonic::transport::ClientTlsConfig;
+
+use super::{
+    certificates::Certificates,
+    variables::{Signal, is_true, variable},
+};
 
 enum Transport {
     Http,
+    HttpWithClient(reqwest::blocking::Client),
     Grpc,
-    /// The exporter loads no root certificates by itself.
-    GrpcWithTls,
-}
-
-fn variable(name: &str) -> Option<String> {
-    std::env::var(name).ok().map(|value| value.trim().to_lowercase()).filter(|value| !value.is_empty())
+    GrpcWithTls(Box<ClientTlsConfig>),
 }
 
 /// `None` if the signal is not to be exported.
-fn transport(signal: &str) -> Result<Option<Transport>> {
-    let setting = |name| {
-        variable(&format!("OTEL_EXPORTER_OTLP_{signal}_{name}"))
-            .or_else(|| variable(&format!("OTEL_EXPORTER_OTLP_{name}")))
+fn transport(signal: Signal) -> Result<Option<Transport>> {
+    if is_true(variable("OTEL_SDK_DISABLED")) || !wants_otlp(signal) {
+        return Ok(None);
+    }
+    let Some(endpoint) = signal.setting("ENDPOINT") else { return Ok(None) };
+    let is_grpc = wants_grpc(signal);
+    let is_plain = match endpoint.split_once("://") {
+        Some((scheme, _)) => scheme.eq_ignore_ascii_case("http"),
+        None => is_true(signal.setting("INSECURE")),
     };
-    let is = |name: &str, value| variable(name).as_deref() == Some(value);
-    let is_off = is("OTEL_SDK_DISABLED", "true") || is(&format!("OTEL_{signal}_EXPORTER"), "none");
-    let Some(endpoint) = setting("ENDPOINT").filter(|_| !is_off) else { return Ok(None) };
-    let is_plain =
-        endpoint.starts_with("http://") || !endpoint.contains("://") && setting("INSECURE").as_deref() == Some("true");
-    Ok(Some(match setting("PROTOCOL").as_deref() {
-        None | Some("http/protobuf") => Transport::Http,
-        Some("grpc") if is_plain => Transport::Grpc,
-        Some("grpc") => Transport::GrpcWithTls,
-        Some(_) => bail!("OTEL_EXPORTER_OTLP_PROTOCOL: expected grpc or http/protobuf"),
+    Ok(Some(match (is_grpc, is_plain) {
+        (true, true) => Transport::Grpc,
+        (true, false) => Transport::GrpcWithTls(Certificates::read(signal)?.for_grpc().into()),
+        (false, true) => Transport::Http,
+        (false, false) => {
+            Certificates::read(signal)?.for_http(signal)?.map_or(Transport::Http, Transport::HttpWithClient)
+        }
     }))
 }
 
+/// Someone who names only other exporters has not asked for anything to be pushed.
+fn wants_otlp(signal: Signal) -> bool {
+    let name = format!("OTEL_{}_EXPORTER", signal.name());
+    let Some(exporters) = variable(&name) else { return true };
+    let mut has_otlp = false;
+    for exporter in exporters.to_lowercase().split(',').map(str::trim) {
+        match exporter {
+            "otlp" => has_otlp = true,
+            "none" | "" => {}
+            // `/metrics` is always served.
+            "prometheus" if signal == Signal::Metrics => {}
+            _ => tracing::warn!("{name}: there is no exporter {exporter:?}, so it is ignored"),
+        }
+    }
+    has_otlp
+}
+
+/// The standard has an unknown value ignored, with a warning.
+fn wants_grpc(signal: Signal) -> bool {
+    for name in signal.variables("PROTOCOL") {
+        match variable(&name).map(|value| value.to_lowercase()).as_deref() {
+            Some("grpc") => return true,
+            Some("http/protobuf") => return false,
+            Some(other) => tracing::warn!("{name}: {other:?} is neither grpc nor http/protobuf, so it is ignored"),
+            None => {}
+        }
+    }
+    false
+}
+
+/// The two exporters' builders have the same methods, but share no trait.
 macro_rules! exporter {
-    ($name:ident, $exporter:ty, $signal:literal) => {
+    ($name:ident, $exporter:ty, $signal:expr) => {
         pub fn $name() -> Result<Option<$exporter>> {
-            let builder = <$exporter>::builder();
-            let built = transport($signal)?.map(|transport| match transport {
-                Transport::Http => builder.with_http().build(),
-                Transport::Grpc => builder.with_tonic().build(),
-                Transport::GrpcWithTls => {
-                    builder.with_tonic().with_tls_config(ClientTlsConfig::new().with_enabled_roots()).build()
-                }
-            });
-            built.transpose().context("cannot set up OTLP export")
+            let Some(transport) = transport($signal)? else { return Ok(None) };
+            let http = || <$exporter>::builder().with_http().with_protocol(Protocol::HttpBinary);
+            let grpc = || <$exporter>::builder().with_tonic().with_protocol(Protocol::Grpc);
+            Ok(Some(match transport {
+                Transport::Http => http().build()?,
+                Transport::HttpWithClient(client) => http().with_http_client(client).build()?,
+                Transport::Grpc => grpc().build()?,
+                Transport::GrpcWithTls(tls) => grpc().with_tls_config(*tls).build()?,
+            }))
         }
     };
 }
 
-exporter!(span_exporter, SpanExporter, "TRACES");
-exporter!(metric_exporter, MetricExporter, "METRICS");
-
-pub fn resource() -> Resource {
-    let resource = Resource::builder().with_attribute(KeyValue::new("service.version", env!("CARGO_PKG_VERSION")));
-    let is_named = variable("OTEL_SERVICE_NAME").is_some()
-        || variable("OTEL_RESOURCE_ATTRIBUTES").is_some_and(|pairs| pairs.contains("service.name="));
-    if is_named { resource } else { resource.with_service_name(env!("CARGO_PKG_NAME")) }.build()
-}
+exporter!(span_exporter, SpanExporter, Signal::Traces);
+exporter!(metric_exporter, MetricExporter, Signal::Metrics);
