@@ -31,13 +31,16 @@ spec:
           ports:
             - { name: grpc, containerPort: 50051 }
             - { name: http, containerPort: 50080 }
+          # Engines' keys, and SEARCH_AGGREGATOR_FETCH=true. Without this Secret no engine is called.
+          envFrom:
+            - secretRef: { name: search-aggregator-engines, optional: true }
           env:
             - name: VALKEY_PASSWORD
               valueFrom:
                 secretKeyRef: { name: search-aggregator, key: valkey-password }
             - { name: SEARCH_AGGREGATOR_VALKEY_URL, value: "redis://:$(VALKEY_PASSWORD)@search-aggregator-valkey:6379" }
             - { name: SEARCH_AGGREGATOR_TOKEN_FILE, value: /secrets/tokens }
-            # Every request needs a token, which a web page that rebinds a name does not have.
+            # Every call needs a token, which a web page that rebinds a name does not have.
             - { name: SEARCH_AGGREGATOR_MCP_ALLOWED_HOSTS, value: "*" }
           volumeMounts:
             - { name: tokens, mountPath: /secrets, readOnly: true }
@@ -77,6 +80,16 @@ spec:
   ports:
     - { name: grpc, port: 50051, appProtocol: kubernetes.io/h2c }
     - { name: http, port: 50080, appProtocol: http }
+---
+# One address for HTTP clients and an Ingress: /v1/*, /search, /openapi.json, /mcp and the page.
+apiVersion: v1
+kind: Service
+metadata:
+  name: search-aggregator-http
+spec:
+  selector: { app: search-aggregator }
+  ports:
+    - { name: http, port: 80, targetPort: http, appProtocol: http }
 ---
 apiVersion: policy/v1
 kind: PodDisruptionBudget
