@@ -182,7 +182,9 @@ impl Call {
     pub async fn check_claims(&mut self) -> Result<Option<Instant>> {
         let Some(key) = &self.key else { return Ok(None) };
         let awaited: Vec<_> = self.collector.awaited().cloned().collect();
-        let Some(claims) = by(self.answer_by, self.service.claims.look(key, &awaited)).await else { return Ok(None) };
+        let Some(claims) = finish_by(self.answer_by, self.service.claims.look(key, &awaited)).await else {
+            return Ok(None);
+        };
         let mut lapsed = Vec::new();
         for (engine, claim) in awaited.into_iter().zip(&claims) {
             match (claim, self.claimed_by_others.contains(&engine)) {
@@ -273,8 +275,11 @@ impl Call {
         note_outcome(span, "failed", 0);
         if let Some(left) = Seconds::unless_zero(retry_after) {
             let rest = Rest { left, cause: String::new() };
-            by(self.answer_by, self.service.rests.begin(Owner::Tenant(&self.account.tenant), engine.base(), rest))
-                .await;
+            finish_by(
+                self.answer_by,
+                self.service.rests.begin(Owner::Tenant(&self.account.tenant), engine.base(), rest),
+            )
+            .await;
         }
         let is_new = self.collector.add_failure(&engine, &cause, more);
         if is_new {
@@ -300,7 +305,7 @@ impl Service {
     pub(super) async fn publish(&self, key: &Key, record: Arc<Record>, deadline: Option<Instant>) {
         let engine = record.engine.clone();
         self.cache.write(key, record, deadline).await;
-        by(deadline, self.claims.end(key, &engine)).await;
+        finish_by(deadline, self.claims.end(key, &engine)).await;
     }
 
     pub(super) fn count_search(&self, account: &Account, engine: &Engine, delay: Duration, body: &Body) {
@@ -319,7 +324,7 @@ fn note_outcome(batch: &Span, outcome: &'static str, count: usize) {
 }
 
 /// A slow shared store must not cost a caller the answer. `None` if the deadline came first.
-pub(super) async fn by<T>(deadline: Option<Instant>, work: impl Future<Output = T>) -> Option<T> {
+pub(super) async fn finish_by<T>(deadline: Option<Instant>, work: impl Future<Output = T>) -> Option<T> {
     match deadline {
         Some(deadline) => tokio::time::timeout_at(deadline, work).await.ok(),
         None => Some(work.await),

@@ -4,7 +4,7 @@ use std::{sync::Arc, time::Duration};
 
 use tokio::time::Instant;
 
-use super::{Caller, Service, call::by, intake::query_work};
+use super::{Caller, Service, call::finish_by, intake::query_work};
 use crate::{
     api::{DetectReply, DetectRequest, Freshness, Seconds},
     decisions::routing::{self, Interface, Need, Route, Steps},
@@ -63,7 +63,8 @@ impl Service {
                 available = self.default_engines();
             }
             let names: Vec<_> = available.iter().map(Engine::base).collect();
-            let rests = by(deadline, self.rests.look(Owner::Tenant(&caller.tenant), &names)).await.unwrap_or_default();
+            let rests =
+                finish_by(deadline, self.rests.look(Owner::Tenant(&caller.tenant), &names)).await.unwrap_or_default();
             resting =
                 available.iter().zip(rests).filter(|(_, rest)| rest.is_some()).map(|(it, _)| it.clone()).collect();
         }

@@ -99,6 +99,10 @@ fn freshness_follows_the_query() {
         ("扩散模型论文", Freshness::Academic),
         ("breaking changes in Vue 3", Freshness::Docs),
         ("install the latest Node", Freshness::Docs),
+        ("how are exchange rates set", Freshness::Docs),
+        ("how weather forecasts work", Freshness::Docs),
+        ("how is the share price affected today", Freshness::News),
+        ("汇率是怎么形成的", Freshness::Docs),
         ("A4 paper size", Freshness::Docs),
     ] {
         assert_eq!(CLASSIFIER.freshness(query), freshness, "{query}");

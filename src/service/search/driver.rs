@@ -16,7 +16,7 @@ use super::{
 use crate::{
     api::{Answer, EngineState},
     ground::{Engine, Error, Result},
-    service::call::{Call, by},
+    service::call::{Call, finish_by},
     state::{
         claims::Holder,
         engines::{Fetcher, Query},
@@ -114,7 +114,7 @@ impl<'a> Driver<'a> {
         let service = Arc::clone(&self.call.service);
         if let Some(key) = self.call.key.clone().filter(|_| !engines.is_empty()) {
             let claims = service.claims.take(&key, &engines, self.holder, CLAIM_LIFETIME);
-            let Some(others) = by(Some(self.wait_until), claims).await else { return Ok(()) };
+            let Some(others) = finish_by(Some(self.wait_until), claims).await else { return Ok(()) };
             self.next_attempt = others.iter().flatten().min().map(|&left| Instant::now() + left + PAST_EXPIRY);
             let mut others = others.into_iter();
             self.call.claimed_by_others.extend(engines.extract_if(.., |_| others.next().flatten().is_some()));
@@ -123,7 +123,7 @@ impl<'a> Driver<'a> {
             let records = if engines.is_empty() { Vec::new() } else { self.call.read_cache().await? };
             let is_answered = |engine: &mut Engine| !self.call.collector.awaited().any(|awaited| awaited == engine);
             for engine in engines.extract_if(.., is_answered).collect::<Vec<_>>() {
-                by(Some(self.wait_until), service.claims.end(&key, &engine)).await;
+                finish_by(Some(self.wait_until), service.claims.end(&key, &engine)).await;
             }
             service.forget_failures(&key, &records, &engines, Some(self.wait_until)).await;
         }

@@ -11,7 +11,7 @@ use tokio::time::Instant;
 
 use super::{
     Caller, Service,
-    call::{Call, by},
+    call::{Call, finish_by},
     detect::Routing,
 };
 use crate::{
@@ -50,7 +50,7 @@ impl Service {
 
         let available = fetcher.engines();
         let names: Vec<_> = fetcher.clients.iter().map(|client| client.rest_name.as_str()).collect();
-        let rests = by(Some(wait_until), self.rests.look(Owner::Fetcher, &names)).await.unwrap_or_default();
+        let rests = finish_by(Some(wait_until), self.rests.look(Owner::Fetcher, &names)).await.unwrap_or_default();
         let resting: Vec<_> =
             available.iter().zip(rests).filter_map(|(engine, rest)| Some((engine.clone(), rest?))).collect();
         let mut unusable: Vec<_> = resting.iter().map(|(engine, _)| engine.clone()).collect();
