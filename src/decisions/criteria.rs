@@ -153,7 +153,13 @@ impl Criteria {
 
     /// Whether the answer is for a model, with passages and text.
     pub fn wants_text(&self) -> bool {
-        self.options.always_text || self.max_tokens() < usize::MAX
+        self.options.always_text || self.options.in_task || self.max_tokens() < usize::MAX
+    }
+
+    /// In a task, pages with nothing new must not use up the cap or `max_results`, so both wait for
+    /// packing. They cannot if a limit on characters is to be shared among the results first.
+    pub(super) fn counts_after_task(&self) -> bool {
+        self.options.in_task && self.max_total_chars() == usize::MAX
     }
 
     pub(super) fn has_engine_weights(&self) -> bool {

@@ -18,6 +18,8 @@ pub struct RankedPage {
     pub published_at: Option<jiff::Timestamp>,
     pub truncated: bool,
     pub parts: ScoreParts,
+    /// Where the cap is left to packing, the number of the site or publisher that it counts against.
+    pub cap_group: Option<usize>,
 }
 
 #[derive(Clone, Copy, Debug)]

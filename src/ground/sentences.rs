@@ -8,7 +8,7 @@ use super::{fingerprint, text::is_active};
 
 /// About a hundred tokens. A longer sentence is cut at a pause.
 const MAX_BYTES: usize = 400;
-/// A shorter sentence, such as "Yes.", says nothing alone and is joined to its neighbour.
+/// A shorter sentence, such as "Yes.", says nothing alone and is joined to the next.
 const MIN_SENTENCE_BYTES: usize = 12;
 /// So is a shorter line with no full stop: a heading, an item of a list, or a line of code.
 const MIN_LINE_BYTES: usize = 40;
@@ -25,36 +25,49 @@ enum Break {
     Line,
     /// A control character of this many bytes, which no sentence may hold.
     Control(usize),
+    End,
 }
 
 /// The ranges of a text's sentences, in order and without the space around them.
 pub fn split(text: &str) -> Vec<Range<usize>> {
     let mut sentences = Vec::with_capacity(text.len() / 80 + 1);
-    let (mut start, mut at) = (0, 0);
-    while let Some((end, kind)) = next_break(text, at) {
-        at = end;
-        let is_long_enough = match kind {
-            Break::Sentence => text[start..end].trim_ascii_start().len() >= MIN_SENTENCE_BYTES,
+    // `start` is that of the text not yet given out, and `line` that of its last line.
+    let (mut start, mut line, mut at) = (0, 0, 0);
+    while at < text.len() {
+        let (end, kind) = next_break(text, at).unwrap_or((text.len(), Break::End));
+        let is_sentence = |from: usize| text[from..end].trim_ascii_start().len() >= MIN_SENTENCE_BYTES;
+        at = end + if let Break::Control(width) = kind { width } else { 0 };
+        // A heading is kept apart from the sentence under it, which is then the same wherever it stands.
+        if kind == Break::Sentence && line > start && is_sentence(line) {
+            push_in_pieces(text, start..line, &mut sentences);
+            start = line;
+        }
+        let is_complete = match kind {
+            Break::Sentence => is_sentence(start),
             Break::Line => end - start >= MIN_LINE_BYTES,
-            Break::Control(width) => {
-                at += width;
-                true
-            }
+            Break::Control(_) | Break::End => true,
         };
-        if is_long_enough {
+        if is_complete || at == text.len() {
             push_in_pieces(text, start..end, &mut sentences);
             start = at;
         }
-    }
-    let rest = text[start..].trim_end();
-    let is_scrap = rest.trim_start().len() < MIN_SENTENCE_BYTES && rest.len() < MIN_LINE_BYTES;
-    match sentences.last_mut() {
-        Some(last) if is_scrap && !rest.is_empty() && text[last.end..start].trim().is_empty() => {
-            last.end = start + rest.len();
+        if kind == Break::Line {
+            line = at;
         }
-        _ => push_in_pieces(text, start..text.len(), &mut sentences),
     }
+    join_closing_marks(text, &mut sentences);
     sentences
+}
+
+/// A last piece with no word in it, such as a closing brace, belongs to the piece before.
+fn join_closing_marks(text: &str, sentences: &mut Vec<Range<usize>>) {
+    if let [.., before, last] = &mut sentences[..]
+        && last.end - before.end < MIN_SENTENCE_BYTES
+        && !text[before.end..last.end].contains(|c: char| c.is_alphanumeric() || is_active(c) && !c.is_whitespace())
+    {
+        before.end = last.end;
+        sentences.pop();
+    }
 }
 
 /// The same for two spellings of a sentence that differ in ASCII case or spacing.
@@ -153,6 +166,7 @@ mod tests {
     fn prose_breaks_at_full_stops_only() {
         assert_splits("Dr. J. Ito paid $3.50 in the U.S. on Jan. 5.| Was it \"too much?\"| No. It was fair.");
         assert_splits("A sentence that was\nwrapped by an editor is still one.| Another one follows.");
+        assert_splits("Fares\n|A ticket costs four euros.| More.");
         assert_splits("渡轮票价是七元。|他问：“儿童半价吗？”|是的，身高一米二以下免票。");
     }
 

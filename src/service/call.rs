@@ -64,7 +64,7 @@ impl Call {
         limits.wait_seconds().check_time(wait.unwrap_or_default())?;
         limits.ttl_seconds().check_time(ttl.unwrap_or_default())?;
         let task = tasks::label(task)?;
-        options.always_text |= task.is_some();
+        options.in_task = task.is_some();
         let engines = service.distinct_engines(&engines, "engines")?;
         let mut charge = caller.account.memory.charge(CALL_BYTES + key.bytes())?;
         let criteria = service.criteria(&caller.account, query, freshness, options).await?;

@@ -43,8 +43,7 @@ impl DailySearches {
 
     /// Counts one request before it is sent, or refuses it.
     pub async fn reserve(&self, tenant: &Tenant, per_day: u32) -> Result<()> {
-        let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs();
-        let day = now / DAY_SECONDS;
+        let day = unix_seconds() / DAY_SECONDS;
         let mut shared: Option<(bool, u32)> = None;
         if let Some(store) = &self.store {
             let known = self.local.get(tenant).filter(|known| known.day == day).map_or(0, |known| known.count);
@@ -57,8 +56,21 @@ impl DailySearches {
         }
         let (is_allowed, count) = shared.unwrap_or((known.count < per_day, per_day.min(known.count.saturating_add(1))));
         known.count = known.count.max(count);
-        let retry_after = Duration::from_secs(DAY_SECONDS - now % DAY_SECONDS);
-        let limit = Limit::new("searches_per_day", per_day as usize);
-        if is_allowed { Ok(()) } else { Err(Error::OverQuota { limit, retry_after }) }
+        if is_allowed { Ok(()) } else { Err(over_quota(per_day)) }
     }
+
+    /// The refusal that a request would get, as far as this replica knows.
+    pub fn refusal(&self, tenant: &Tenant, per_day: u32) -> Option<Error> {
+        let known = *self.local.get(tenant)?;
+        (known.day == unix_seconds() / DAY_SECONDS && known.count >= per_day).then(|| over_quota(per_day))
+    }
+}
+
+fn unix_seconds() -> u64 {
+    SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs()
+}
+
+fn over_quota(per_day: u32) -> Error {
+    let retry_after = Duration::from_secs(DAY_SECONDS - unix_seconds() % DAY_SECONDS);
+    Error::OverQuota { limit: Limit::new("searches_per_day", per_day as usize), retry_after }
 }

@@ -145,7 +145,9 @@ async fn past_searches_per_day_only_the_cache_answers() {
     server.client().search_with(with_engines("tea", &["Exa"])).await.unwrap();
     let partial = server.client().search("tea").await.unwrap();
     assert!(partial.results.len() == 2 && partial.engines[1].error().contains("searches_per_day"));
-    assert_refused(server.client().search("coffee").await, "QUOTA_EXCEEDED", "searches_per_day");
+    for refusal in join_all((0..12).map(async |_| server.client().search("coffee").await)).await {
+        assert_refused(refusal, "QUOTA_EXCEEDED", "searches_per_day");
+    }
     assert_eq!([engines.count("Exa"), engines.count("Brave")], [1, 0]);
 }
 

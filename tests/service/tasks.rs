@@ -198,3 +198,41 @@ async fn only_the_last_live_answer_is_numbered_and_recorded() {
     let last = answers.message().await.unwrap().unwrap();
     assert!(last.last && last.results[0].citation == 1 && last.text.starts_with("[1]"));
 }
+
+fn limited(query: &str, options: pb::Options) -> pb::Start {
+    pb::Start { options: Some(options.into()), ..in_task(query) }
+}
+
+#[tokio::test]
+async fn a_retry_that_finds_better_pages_still_gives_what_its_lost_reply_had() {
+    let server = serve("").await;
+    let first = pages("Exa", &[("a.org", "A", "Boats leave from the pier.")]);
+    let late = pages("Brave", &[("b.org", "Ferry fare", "The ferry fare is four euros.")]);
+    let start = limited("ferry fare", pb::Options { max_results: Some(1), ..Default::default() });
+    let lost = server.client().aggregate(start.clone(), [first.clone()]).await.unwrap();
+    let retry = server.client().aggregate(start, [first, late]).await.unwrap();
+    assert_eq!(retry.results[0].passages, lost.results[0].passages);
+}
+
+#[tokio::test]
+async fn pages_with_nothing_new_use_up_neither_the_cap_nor_max_results() {
+    let server = serve("").await;
+    let ask = async |query, count: usize| {
+        let links = ["a.org/ant", "a.org/bee", "a.org/cow", "a.org/dog", "a.org/eel"];
+        let start = limited(query, pb::Options { max_results: Some(3), ..Default::default() });
+        server.client().aggregate(start, [list("Exa", &links[..count])]).await.unwrap()
+    };
+    ask("one", 2).await;
+    let next = ask("two", 5).await;
+    let stats = next.stats.as_ref().unwrap();
+    assert_eq!((citations(&next), stats.filtered, stats.capped), (vec![3, 4], 2, 1));
+}
+
+#[tokio::test]
+async fn a_repost_is_known_even_if_another_page_had_its_headline_first() {
+    let server = serve("").await;
+    let client = server.client();
+    let namesake = ("c.org/1", HEADLINE, "Readers have mixed feelings, and many would rather have had buses.");
+    ask(&client, "one", &[namesake, ("a.org/tram", HEADLINE, STORY)]).await.unwrap();
+    assert_eq!(ask(&client, "two", &[("b.org/1", HEADLINE, STORY)]).await.unwrap().text, "Already given: [2]");
+}

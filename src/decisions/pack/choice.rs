@@ -16,6 +16,8 @@ pub struct Offer {
     pub heading: String,
     /// The task has given it before, so it is worth nothing without a new sentence.
     pub is_seen: bool,
+    /// Its task has given it, or some of it, to this same query before.
+    pub is_repeated: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -48,6 +50,13 @@ pub fn choose(evidence: &Evidence, offers: &[Option<Offer>], budget: Budget) -> 
     candidates.sort_by(|a, b| b.0.total_cmp(&a.0));
 
     let mut chooser = Chooser::new(evidence, offers, budget);
+    // What this query was given before comes first: the reply may have been lost, and no other
+    // query can have it.
+    let is_repeated = |item: &Item| matches!(*item, Item::Sentence(at) if evidence.sentences[at].is_repeated);
+    let own_pages = unseen().filter(|&page| offers[page].as_ref().is_some_and(|offer| offer.is_repeated));
+    chooser.take_while_they_fit(
+        candidates.iter().map(|&(_, item)| item).filter(is_repeated).chain(own_pages.map(Item::Heading)),
+    );
     chooser.take_while_they_fit(candidates.into_iter().map(|(_, item)| item));
     // A page whose sentences were all repeats, or too long, keeps its link while there is room.
     chooser.take_while_they_fit(unseen().map(Item::Heading));

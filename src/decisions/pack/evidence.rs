@@ -41,6 +41,8 @@ pub struct Sentence {
     pub range: Range<usize>,
     pub key: u64,
     pub value: f64,
+    /// Its task has given it to this same query before.
+    pub is_repeated: bool,
 }
 
 /// What a page with no sentence is worth: as much as a first sentence without the query's words.
@@ -59,6 +61,7 @@ impl Evidence {
                         text: evidence.texts.len(),
                         key: sentences::key(&text[range.clone()]),
                         range,
+                        is_repeated: false,
                         value: FIRST_IN_TEXT / f64::from(place) + FIRST_PAGE / (page_index + 1) as f64,
                     });
                 }

@@ -28,7 +28,9 @@ pub fn pack(
     rules: &Rules,
     limits: &Limits,
 ) -> Answer {
-    budget::keep_first(&mut ranked.pages, criteria.max_results(), &mut ranked.ledger);
+    if !criteria.counts_after_task() {
+        budget::keep_first(&mut ranked.pages, criteria.max_results(), &mut ranked.ledger);
+    }
     if criteria.wants_text() {
         return Draft::new(ranked, criteria).pack(engines, None, criteria, rules, limits).0;
     }

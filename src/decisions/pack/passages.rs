@@ -1,5 +1,7 @@
 //! Packs an answer for a model: passages in place of snippets, and one text within a budget.
 
+use foldhash::HashMap;
+
 use super::{
     budget,
     choice::{self, Budget, Item, Offer},
@@ -59,7 +61,7 @@ impl Draft {
         rules: &Rules,
         limits: &Limits,
     ) -> (Answer, Given) {
-        let standings = match task {
+        let mut standings = match task {
             Some(snapshot) => task::apply(snapshot, &mut self.ranked, &mut self.evidence, criteria, rules, limits),
             None => vec![Standing::New; self.ranked.pages.len()],
         };
@@ -78,10 +80,11 @@ impl Draft {
         let first_citation = task.map_or(0, |snapshot| snapshot.page_count) + 1;
         let room = budget::room(&engines, limits);
         let mut bytes = room - CLOSING_BYTES.min(room / 4);
-        let offers = self.offers(&standings, first_citation, criteria, &mut bytes);
+        let offers = self.offers(&mut standings, first_citation, criteria, &mut bytes);
         let budget = Budget { tokens: max_tokens - closing_tokens, bytes };
         let (entries, body, body_tokens) = self.fill(&offers, &standings, first_citation, budget);
-        let (text, tokens) = close(body, body_tokens, &closing, max_tokens);
+        let (text, tokens) =
+            close(body, body_tokens, &closing, max_tokens, standings.iter().any(Standing::can_be_given));
 
         let given = self.given(&entries, &standings, task, criteria);
         let room_left = bytes
@@ -100,30 +103,41 @@ impl Draft {
     /// Offers the first `max_results` pages that can add something, and takes their size out of `bytes`.
     fn offers(
         &mut self,
-        standings: &[Standing],
+        standings: &mut [Standing],
         first_citation: u32,
         criteria: &Criteria,
         bytes: &mut usize,
     ) -> Vec<Option<Offer>> {
         let Ranked { pages, lists, .. } = &mut self.ranked;
+        let mut is_repeated: Vec<_> = standings.iter().map(|standing| matches!(standing, Standing::Own(_))).collect();
+        for sentence in self.evidence.sentences.iter().filter(|sentence| sentence.is_repeated) {
+            is_repeated[sentence.page] = true;
+        }
+        // The pages that this query was given before get their places first.
+        let mut order: Vec<_> = (0..pages.len()).filter(|&at| standings[at].can_be_given()).collect();
+        order.sort_by_key(|&at| !is_repeated[at]);
+
         // Half of the reply is kept for passages.
         let (mut room, mut places) = (*bytes / 2, criteria.max_results());
-        let mut offers = Vec::with_capacity(pages.len());
-        for (page, standing) in pages.iter_mut().zip(standings) {
-            if !standing.can_be_given() || places == 0 {
-                offers.push(None);
-                continue;
+        let mut per_group: HashMap<usize, usize> = HashMap::default();
+        let mut offers: Vec<_> = pages.iter().map(|_| None).collect();
+        for at in order {
+            let page = &mut pages[at];
+            if let Some(group) = page.cap_group {
+                let count = per_group.entry(group).or_default();
+                *count += 1;
+                if *count > criteria.max_per_domain() {
+                    standings[at] = Standing::Capped;
+                    continue;
+                }
             }
             budget::clip_title(page);
             let size = budget::fixed_bytes(page, lists, criteria) + page.title.len();
-            let is_offered = size <= room;
-            if is_offered {
+            if places > 0 && size <= room {
                 (room, places, *bytes) = (room - size, places - 1, *bytes - size);
+                let heading = text::heading(standings[at].citation().unwrap_or(first_citation), page, lists);
+                offers[at] = Some(Offer { heading, is_seen: standings[at].is_seen(), is_repeated: is_repeated[at] });
             }
-            offers.push(is_offered.then(|| Offer {
-                heading: text::heading(standing.citation().unwrap_or(first_citation), page, lists),
-                is_seen: standing.is_seen(),
-            }));
         }
         offers
     }
@@ -221,6 +235,7 @@ impl Draft {
             match standings[at] {
                 _ if entries.next_if(|entry| entry.page == at).is_some() => ranked.pages.push(page),
                 Standing::Absorbed => {}
+                Standing::Capped => ranked.ledger.remove_page(&page, DropReason::Capped),
                 Standing::Spent(_) => ranked.ledger.remove_page(&page, DropReason::Filtered),
                 _ => ranked.ledger.remove_page(&page, DropReason::OverBudget),
             }
@@ -230,13 +245,14 @@ impl Draft {
 }
 
 /// Adds the closing lines to the entries' text, and gives the whole with its length.
-fn close(body: String, body_tokens: usize, closing: &Closing, max_tokens: usize) -> (String, usize) {
+fn close(body: String, body_tokens: usize, closing: &Closing, max_tokens: usize, had_pages: bool) -> (String, usize) {
     let mut room = (max_tokens / 10).min(max_tokens - body_tokens);
     loop {
         let lines = closing.within(room);
         let text = match (body.is_empty(), lines.is_empty()) {
             (false, true) => return (body, body_tokens),
             (false, false) => format!("{body}\n\n{lines}"),
+            (true, _) if had_pages => format!("{}\n\n{lines}", text::NOTHING_FITS).trim_end().to_owned(),
             (true, false) if !closing.already_given.is_empty() => lines,
             (true, _) => format!("{}\n\n{lines}", text::NO_RESULTS).trim_end().to_owned(),
         };

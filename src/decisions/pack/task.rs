@@ -27,6 +27,8 @@ const SAMPLE_BYTES: usize = 2_000;
 const TITLE_BYTES: usize = 600;
 /// A page's further copies leave no keys, so that one page cannot fill a task.
 const KEYED_COPIES: usize = 16;
+/// Distinct pages can share a headline, so each likeness key has room for this many.
+const PAGES_PER_KEY: usize = 3;
 /// The name of the rule in `sources`, for copies that only the task knew to be one page.
 const RULE: &str = "task";
 
@@ -77,13 +79,15 @@ pub(super) enum Standing {
     Spent(Number),
     /// It has the number of a better page of this answer, which has taken over its copies.
     Absorbed,
+    /// Better pages of its site that have something to give have used up the cap.
+    Capped,
 }
 
 impl Standing {
     fn number(&self) -> Option<Number> {
         match *self {
             Self::Own(number) | Self::Seen(number) | Self::Spent(number) => Some(number),
-            Self::New | Self::Absorbed => None,
+            Self::New | Self::Absorbed | Self::Capped => None,
         }
     }
 
@@ -100,7 +104,7 @@ impl Standing {
     }
 
     pub fn can_be_given(&self) -> bool {
-        !matches!(self, Self::Spent(_) | Self::Absorbed)
+        !matches!(self, Self::Spent(_) | Self::Absorbed | Self::Capped)
     }
 }
 
@@ -119,11 +123,12 @@ fn link_keys(copy: &RankedCopy, lists: &Lists) -> [u64; 4] {
     [given, cleaned, identity, fingerprint(address)]
 }
 
-/// These only find the earlier pages that this one might be a copy of.
-fn likeness_keys<'a>(page: &'a RankedPage, lists: &'a Lists) -> impl Iterator<Item = u64> + 'a {
-    // The salt keeps a slug's key apart from the key of a link that is spelt the same.
-    let salted = |key: u64| fingerprint([0].into_iter().chain(key.to_le_bytes()));
-    keyed_copies(page).flat_map(move |copy| lists.entry(copy.position).row.similarity_keys().map(salted))
+/// These only find the earlier pages that this one might be a copy of. Each comes as one key for
+/// each of its places, whose number also keeps it apart from the key of a link.
+fn likeness_keys<'a>(page: &'a RankedPage, lists: &'a Lists) -> impl Iterator<Item = [u64; PAGES_PER_KEY]> + 'a {
+    let places =
+        |key: u64| std::array::from_fn(|place| fingerprint([place as u8].into_iter().chain(key.to_le_bytes())));
+    keyed_copies(page).flat_map(move |copy| lists.entry(copy.position).row.similarity_keys().map(places))
 }
 
 fn keyed_copies(page: &RankedPage) -> impl Iterator<Item = &RankedCopy> {
@@ -145,7 +150,7 @@ impl Draft {
     pub fn questions(&self) -> Questions {
         let Ranked { pages, lists, .. } = &self.ranked;
         let keys = pages.iter().flat_map(|page| {
-            keyed_copies(page).flat_map(|copy| link_keys(copy, lists)).chain(likeness_keys(page, lists))
+            keyed_copies(page).flat_map(|copy| link_keys(copy, lists)).chain(likeness_keys(page, lists).flatten())
         });
         Questions {
             page_keys: distinct(keys.collect()),
@@ -157,7 +162,7 @@ impl Draft {
     pub fn possible_originals(&self, snapshot: &Snapshot) -> Vec<Number> {
         let Ranked { pages, lists, .. } = &self.ranked;
         let unknown = pages.iter().filter(|page| snapshot.number_by_link(page, lists).is_none());
-        let keys = unknown.flat_map(|page| likeness_keys(page, lists));
+        let keys = unknown.flat_map(|page| likeness_keys(page, lists).flatten());
         distinct(keys.filter_map(|key| snapshot.numbers.get(&key).copied()).collect())
     }
 }
@@ -202,6 +207,7 @@ pub(super) fn apply(
     evidence.sentences.retain(|sentence| snapshot.owners.get(&sentence.key).is_none_or(|&owner| owner == query));
     for sentence in &mut evidence.sentences {
         sentence.page = keeper[sentence.page];
+        sentence.is_repeated = snapshot.owners.contains_key(&sentence.key);
     }
     let with_sentences: HashSet<usize> = evidence.sentences.iter().map(|sentence| sentence.page).collect();
     let standing = |(at, number): (usize, Option<Number>)| match number {
@@ -250,9 +256,16 @@ impl Given {
             self.pages.push(record(page, lists));
             Number { citation, query: query_key(&criteria.query) }
         });
-        let keys = keyed_copies(page).flat_map(|copy| link_keys(copy, lists)).chain(likeness_keys(page, lists));
+        let keys = keyed_copies(page).flat_map(|copy| link_keys(copy, lists));
         for key in keys.filter(|key| !snapshot.numbers.contains_key(key)) {
             self.numbers.entry(key).or_insert(number);
+        }
+        for places in likeness_keys(page, lists) {
+            let holder = |key: &u64| snapshot.numbers.get(key).or(self.numbers.get(key)).copied();
+            let place = places.into_iter().find(|key| holder(key).is_none_or(|held| held == number));
+            if let Some(key) = place.filter(|key| holder(key).is_none()) {
+                self.numbers.insert(key, number);
+            }
         }
     }
 

@@ -98,3 +98,9 @@ fn limits_on_characters_apply_before_passages_are_chosen() {
         assert_eq!(passages(&answer(lists(), options)), ["This comes first in the page."]);
     }
 }
+
+#[test]
+fn an_answer_whose_results_do_not_fit_does_not_say_that_there_are_none() {
+    let long_link = result(&format!("a.org/{}", "x1/".repeat(300)), "A", "");
+    assert_eq!(packed("q", vec![("Exa", vec![long_link])], 100).text.unwrap(), "No result fits in the budget.");
+}

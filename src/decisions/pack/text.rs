@@ -19,6 +19,7 @@ const CAUSE_CHARS: usize = 100;
 const NO_ANSWER: &str = "No answer from: ";
 const ALREADY_GIVEN: &str = "Already given: ";
 const NEW_TASK: &str = "New task";
+pub const NOTHING_FITS: &str = "No result fits in the budget.";
 pub const NO_RESULTS: &str = "No results.";
 
 /// Makes each run of spaces, line breaks and control characters one space.
@@ -52,7 +53,7 @@ pub fn entry(heading: String, passages: &[Text]) -> String {
     let body = passages.iter().map(|passage| one_line(passage)).collect::<Vec<_>>().join(" … ");
     // A page's words must not pass for a line of ours. Invisible characters could hide their start.
     let start = body.trim_start_matches(|c: char| !c.is_alphanumeric() && c != '[' && c != '［');
-    let could_mislead = ["[", "［", NO_ANSWER.trim_end(), ALREADY_GIVEN.trim_end(), NEW_TASK, NO_RESULTS]
+    let could_mislead = ["[", "［", NO_ANSWER.trim_end(), ALREADY_GIVEN.trim_end(), NEW_TASK, NO_RESULTS, NOTHING_FITS]
         .iter()
         .any(|opening| start.starts_with(opening));
     format!("{heading}\n{}{body}", if could_mislead { "… " } else { "" })

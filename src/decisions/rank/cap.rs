@@ -21,6 +21,8 @@ pub fn apply(pages: &mut Vec<RankedPage>, lists: &Lists, criteria: &Criteria, ru
     // The exemptions take more work than counting, so they are tried only where the cap would bite.
     per_domain.retain(|domain, count| *count > cap && !sites::is_named(domain, &criteria.query));
 
+    let action = criteria.options.over_cap.unwrap_or_default();
+    let is_left_to_packing = action == OverCap::Drop && criteria.counts_after_task();
     let mut per_publisher = HashMap::new();
     let is_over_cap = |page: &mut RankedPage| {
         let link = page.link(lists);
@@ -30,12 +32,14 @@ pub fn apply(pages: &mut Vec<RankedPage>, lists: &Lists, criteria: &Criteria, ru
         {
             return false;
         }
-        let count = per_publisher.entry((link.domain(), sites::publisher(link))).or_insert(0);
+        let next_group = per_publisher.len();
+        let (group, count) = per_publisher.entry((link.domain(), sites::publisher(link))).or_insert((next_group, 0));
         *count += 1;
-        *count > cap
+        page.cap_group = is_left_to_packing.then_some(*group);
+        *count > cap && !is_left_to_packing
     };
     let over_cap: Vec<_> = pages.extract_if(.., is_over_cap).collect();
-    match criteria.options.over_cap.unwrap_or_default() {
+    match action {
         OverCap::Demote => score::put_last(pages, over_cap),
         OverCap::Drop => {
             for page in &over_cap {

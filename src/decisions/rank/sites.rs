@@ -48,13 +48,18 @@ pub fn is_named(domain: &str, query: &str) -> bool {
     let is_beside_cue = |(before, after): (&str, &str)| {
         let (before, after) = (before.trim_end(), after.trim_start());
         SITES.words_before.iter().any(|cue| before.ends_with(cue))
-            || SITES.words_after.iter().any(|cue| occurrences(after, cue).any(|(between, _)| between.is_empty()))
+            || SITES.words_after.iter().any(|cue| starts_with_words(after, cue))
     };
     let is_proper_name = || {
         let capitalised = text::first_chars(word, 1).to_uppercase() + &word[text::first_chars(word, 1).len()..];
         occurrences(query, &capitalised).any(|(before, _)| [" on ", " from "].iter().any(|cue| before.ends_with(cue)))
     };
     word.len() > 2 && (occurrences(&folded, word).any(is_beside_cue) || is_proper_name())
+}
+
+fn starts_with_words(text: &str, phrase: &str) -> bool {
+    let in_word = |c: char| c.is_ascii_alphanumeric();
+    text.strip_prefix(phrase).is_some_and(|after| !(phrase.ends_with(in_word) && after.starts_with(in_word)))
 }
 
 /// The text before and after each place where `phrase` stands as whole words.

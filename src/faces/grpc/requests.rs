@@ -109,6 +109,7 @@ fn options(options: pb::Options) -> Result<Options> {
         published_after: published_after.transpose()?,
         max_tokens: options.max_tokens,
         always_text: false,
+        in_task: false,
         max_per_domain: options.max_per_domain,
         similarity_threshold: options.similarity_threshold,
         similarity_mode,

@@ -95,7 +95,11 @@ impl<'a> Driver<'a> {
         for engine in self.call.collector.awaited().cloned().collect::<Vec<_>>() {
             self.call.collector.give_up(&engine, Some("timed out".into()));
         }
-        match self.over_quota {
+        // A call that only waited for another's fetch was not refused itself, and is over the quota all the same.
+        let Call { service, account, claimed_by_others, .. } = &self.call;
+        let only_waited = self.own.is_empty() && !claimed_by_others.is_empty();
+        let per_day = account.quota.searches_per_day.filter(|_| only_waited);
+        match self.over_quota.or_else(|| service.searches.refusal(&account.tenant, per_day?)) {
             Some(refusal) if self.call.collector.lists().iter().len() == 0 => Err(refusal),
             _ => self.call.finish().await,
         }
@@ -104,10 +108,9 @@ impl<'a> Driver<'a> {
     /// Fetches each awaited engine that is not resting and that nobody else has claimed.
     async fn start_awaited(&mut self) -> Result<()> {
         let mut engines: Vec<_> = self.call.collector.awaited().filter(|it| !self.own.contains(it)).cloned().collect();
-        for (engine, Rest { left, cause }) in &self.resting {
+        for (engine, rest) in &self.resting {
             if engines.extract_if(.., |awaited| awaited == engine).count() > 0 {
-                let cause = format!("resting for {} s: {cause}", left.as_secs_f64().ceil());
-                self.call.collector.add_failure(engine, &cause, false);
+                self.call.collector.add_failure(engine, &rest.to_string(), false);
             }
         }
         self.next_attempt = None;

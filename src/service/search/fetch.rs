@@ -105,8 +105,8 @@ impl Fetch {
 
     /// Also gives the request's span, if one was sent.
     async fn search(&self) -> (Fetched, Span) {
-        if !self.wait_for_turn().await {
-            return (Fetched::Failure("at its limit requests_per_second".into()), Span::none());
+        if let Err(cause) = self.wait_for_turn().await {
+            return (Fetched::Failure(cause), Span::none());
         }
         if let Some(per_day) = self.account.quota.searches_per_day
             && let Err(refusal) = self.service.searches.reserve(&self.account.tenant, per_day).await
@@ -142,16 +142,20 @@ impl Fetch {
         (fetched, span)
     }
 
-    /// Returns whether the turn came in time.
-    async fn wait_for_turn(&self) -> bool {
-        let Some(rate) = &self.client.rate else { return true };
+    /// The error says why the request is not to be sent.
+    async fn wait_for_turn(&self) -> std::result::Result<(), String> {
+        let Some(rate) = &self.client.rate else { return Ok(()) };
         while let Err(wait) = rate.take() {
             if Instant::now() + wait > self.send_by {
-                return false;
+                return Err("at its limit requests_per_second".into());
             }
             time::sleep(wait).await;
+            // A request that was ahead of this one may have been told to stop.
+            if let [Some(rest)] = &self.service.rests.look(Owner::Fetcher, &[&self.client.rest_name]).await[..] {
+                return Err(rest.to_string());
+            }
         }
-        true
+        Ok(())
     }
 
     /// Gives the list, and any rest that its reply asked for.
@@ -161,7 +165,7 @@ impl Fetch {
         let reply = client.call(&self.http, &self.query, service.limits.message_bytes(), &mut charge).await?;
         span.set_attribute("http.response.status_code", i64::from(reply.status));
         if reply.body.trim().is_empty() {
-            return Err(client.failure(&reply, Some("the reply is empty".into())));
+            return Err(client.failure(&reply, &self.query, Some("the reply is empty".into())));
         }
         let detail = match service.read(&self.account, &client.engine, Payload::Raw(reply.body.clone())).await {
             Ok(results) if (200..300).contains(&reply.status) => {
@@ -171,7 +175,7 @@ impl Fetch {
             Err(ReadError::Failure(cause)) => Some(cause),
             Err(ReadError::Refused(error)) => Some(format!("its reply is {error}")),
         };
-        Err(client.failure(&reply, detail))
+        Err(client.failure(&reply, &self.query, detail))
     }
 
     /// The URL is left out, since it holds the query and perhaps the key.

@@ -149,8 +149,8 @@ impl EngineClient {
         text
     }
 
-    pub fn failure(&self, reply: &Reply, detail: Option<String>) -> Failure {
-        reply.failure(&self.row, detail.map(|detail| self.without_key(detail, 1)), &self.key_variable)
+    pub fn failure(&self, reply: &Reply, query: &Query, detail: Option<String>) -> Failure {
+        reply.failure(&self.row, &query.text, detail.map(|detail| self.without_key(detail, 1)), &self.key_variable)
     }
 
     /// Notes a success. Gives the rest that the reply asks for, if it was the last one allowed.

@@ -39,12 +39,13 @@ impl Failure {
 
 impl Reply {
     /// `detail` is the cause in the engine's own words, and `variable` is where its key is set.
-    pub fn failure(&self, row: &Row, detail: Option<String>, variable: &str) -> Failure {
+    pub fn failure(&self, row: &Row, query: &str, detail: Option<String>, variable: &str) -> Failure {
         let (code, asked) = (self.code(), self.asked_rest(row));
         let fits = |rule: &&ErrorRule| {
             rule.status.is_none_or(|status| status == self.status)
                 && rule.code.as_ref().is_none_or(|wanted| code.as_ref() == Some(wanted))
-                && rule.text.as_ref().is_none_or(|text| self.body.contains(text))
+                // An engine may quote the query, and a caller must not rest it for everyone that way.
+&& rule.text.as_ref().is_none_or(|text| self.body.contains(text) && !query.contains(text))
         };
         let rule = row.errors.iter().find(fits);
         let meaning = rule.map(|rule| rule.means).or(match self.status {

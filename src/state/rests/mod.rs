@@ -1,7 +1,7 @@
 //! Engines that asked not to be called for a while. A rest is kept here and in the shared store,
 //! and the longer of the two counts.
 
-use std::{sync::LazyLock, time::Duration};
+use std::{fmt, sync::LazyLock, time::Duration};
 
 use redis::Script;
 
@@ -31,6 +31,12 @@ pub enum Owner<'a> {
 pub struct Rest {
     pub left: Duration,
     pub cause: String,
+}
+
+impl fmt::Display for Rest {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "resting for {} s: {}", self.left.as_secs_f64().ceil(), self.cause)
+    }
 }
 
 impl Owner<'_> {

@@ -161,3 +161,19 @@ async fn no_key_reaches_a_reply_a_log_a_trace_a_metric_or_a_redirects_target() {
     assert_eq!(spans.iter().filter(|span| span.name == "fetch" && span.kind == 3).count(), 4);
     assert!(!format!("{reply:?} {metrics} {logs:?} {spans:?}").contains("s3cret"));
 }
+
+#[tokio::test]
+async fn a_request_that_waits_its_turn_heeds_a_rest_and_a_quoted_query_causes_none() {
+    let engines = StandIns::start().await;
+    let server = fetching(&engines, &["Exa", "Serper"], "engines.Exa.requests_per_second = 0.5").await;
+    let search = async |query: &str, engine| {
+        let request = pb::SearchRequest { wait: seconds(100), ..with_engines(query, &[engine]) };
+        server.client().search_with(request).await.unwrap()
+    };
+    engines.can("Exa", canned(429, json!({ "error": "Slow down" })));
+    tokio::join!(search("tea", "Exa"), search("coffee", "Exa"), search("milk", "Exa"));
+    engines.can("Serper", canned(400, json!({ "message": "Bad query: not enough credits", "statusCode": 400 })));
+    search("not enough credits", "Serper").await;
+    search("tea", "Serper").await;
+    assert_eq!([engines.count("Exa"), engines.count("Serper")], [1, 2]);
+}
