@@ -1,4 +1,4 @@
-//! Merges several search engines' results into one ranked list, over gRPC and MCP.
+//! Merges several search engines' results into one ranked list, over gRPC, HTTP and MCP.
 //!
 //! The crate is mostly a program. To run the service inside another one, bind a [`Server`] to a
 //! [`Config`]; to call it, generate a client from `proto/`.

@@ -1,6 +1,6 @@
 //! What ranking and packing go by: the query and the caller's options, checked and ready to look up.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, sync::LazyLock};
 
 use foldhash::HashMap;
 
@@ -26,7 +26,8 @@ const DEFAULT_SIMILARITY_THRESHOLD: f64 = 0.8;
 pub struct Criteria {
     pub query: String,
     pub(super) terms: QueryTerms,
-    pub freshness: Freshness,
+    /// Judged when it is first needed, which a call answered from undated cached lists never does.
+    freshness: LazyLock<Freshness, Box<dyn FnOnce() -> Freshness + Send>>,
     /// The options as given, less the lists and maps, which are moved into the fields below.
     pub options: Options,
     engine_weights: HashMap<String, f64>,
@@ -100,7 +101,7 @@ fn limit(count: Option<u32>) -> usize {
 impl Criteria {
     pub fn new(
         query: String,
-        freshness: Freshness,
+        freshness: impl FnOnce() -> Freshness + Send + 'static,
         mut options: Options,
         rules: &Rules,
         limits: &Limits,
@@ -129,10 +130,14 @@ impl Criteria {
             sites: Domains(routing::sites(&query).iter().filter_map(|site| Some((bare_domain(site)?, ()))).collect()),
             seen: (!seen.is_empty()).then(|| KnownPages::new(seen, rules, limits)),
             terms: QueryTerms::new(&query),
-            freshness,
+            freshness: LazyLock::new(Box::new(freshness)),
             query,
             options,
         })
+    }
+
+    pub fn freshness(&self) -> Freshness {
+        *self.freshness
     }
 
     pub(super) fn max_per_domain(&self) -> usize {

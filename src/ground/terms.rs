@@ -26,14 +26,21 @@ pub fn append(text: &str, terms: &mut Vec<Term>) {
     let mut at = 0;
     while let Some(&byte) = bytes.get(at) {
         if byte.is_ascii_alphanumeric() {
-            let length = bytes[at..].iter().position(|byte| !byte.is_ascii_alphanumeric()).unwrap_or(bytes.len() - at);
+            let word = AsciiWord::at_start_of(&bytes[at..]);
             // A word such as "café" goes on beyond ASCII.
-            if text[at + length..].starts_with(|c: char| !c.is_ascii() && is_letter(c)) {
+            if text[at + word.length..].starts_with(|c: char| !c.is_ascii() && is_letter(c)) {
                 at += append_other_word(&text[at..], terms);
-            } else {
-                terms.extend(ascii_term(&bytes[at..at + length], stop_words));
-                at += length;
+                continue;
             }
+            if byte.is_ascii_digit() {
+                terms.push(mix(fingerprint(bytes[at..at + word.length].iter().map(u8::to_ascii_lowercase))));
+            } else {
+                // Taking a stop word off again is faster than a branch that cannot be predicted.
+                terms.push(word.stem());
+                terms.truncate(terms.len() - usize::from(stop_words.contains(word.letters)));
+            }
+            // A space nearly always follows, and is skipped with the word.
+            at += word.length + usize::from(bytes.get(at + word.length) == Some(&b' '));
         } else if byte.is_ascii() {
             at += 1;
         } else {
@@ -121,23 +128,53 @@ fn mix(letters: u64) -> Term {
     (letters.wrapping_mul(0x9E37_79B9_7F4A_7C15) >> 32) as Term
 }
 
-/// Up to eight letters as one number, in lower case.
-fn packed(word: &[u8]) -> u64 {
-    word.iter().take(8).fold(0, |letters, byte| letters << 8 | u64::from(byte | 0x20))
+/// A run of ASCII letters and digits. Ranking spends most of its time on these, so each is read
+/// eight bytes at once, with no branch for each letter.
+struct AsciiWord {
+    /// Its first eight bytes in lower case, the first one lowest.
+    letters: u64,
+    length: usize,
 }
 
-fn ascii_term(word: &[u8], stop_words: &StopTable) -> Option<Term> {
-    if word[0].is_ascii_digit() {
-        return Some(mix(fingerprint(word.iter().map(u8::to_ascii_lowercase))));
+impl AsciiWord {
+    fn at_start_of(text: &[u8]) -> Self {
+        let start: [u8; 8] = match text.first_chunk() {
+            Some(start) => *start,
+            None => std::array::from_fn(|at| text.get(at).copied().unwrap_or(0)),
+        };
+        let in_word =
+            start.iter().rev().fold(0_u8, |bits, &byte| bits << 1 | u8::from(IS_ALPHANUMERIC[usize::from(byte)]));
+        let mut length = in_word.trailing_ones() as usize;
+        let letters = first_letters(u64::from_le_bytes(start) | 0x2020_2020_2020_2020, length);
+        if length == start.len() {
+            length += text[length..].iter().take_while(|byte| byte.is_ascii_alphanumeric()).count();
+        }
+        Self { letters, length }
     }
-    if word.len() > STEM_LETTERS {
-        let is_stop_word = word.len() == STEM_LETTERS + 1 && stop_words.contains(packed(word));
-        return (!is_stop_word).then(|| mix(packed(&word[..STEM_LETTERS])));
+
+    fn stem(&self) -> Term {
+        let length = self.length.min(STEM_LETTERS);
+        let letter = |at: usize| (self.letters >> (8 * at)) as u8;
+        let ends_in_one_s = (letter(length - 1) == b's') & (letter(length.saturating_sub(2)) != b's');
+        let is_plural = ends_in_one_s & (4..=STEM_LETTERS).contains(&self.length);
+        mix(first_letters(self.letters, length - usize::from(is_plural)))
     }
-    let letters = packed(word);
-    let is_plural = word.len() > 3 && letters as u8 == b's' && (letters >> 8) as u8 != b's';
-    (!stop_words.contains(letters)).then(|| mix(if is_plural { letters >> 8 } else { letters }))
 }
+
+/// `count` is from 1 to 8.
+fn first_letters(letters: u64, count: usize) -> u64 {
+    letters & u64::MAX >> (64 - 8 * count)
+}
+
+const IS_ALPHANUMERIC: [bool; 256] = {
+    let mut table = [false; 256];
+    let mut byte = 0;
+    while byte < table.len() {
+        table[byte] = (byte as u8).is_ascii_alphanumeric();
+        byte += 1;
+    }
+    table
+};
 
 /// Appends the term of the word that starts `text`, and returns the word's length.
 fn append_other_word(text: &str, terms: &mut Vec<Term>) -> usize {
@@ -162,12 +199,12 @@ fn append_pairs(text: &str, terms: &mut Vec<Term>) -> usize {
     length
 }
 
-/// The stop words, packed, each in the first free slot from the one that its hash names.
+/// The letters of the stop words, each in the first free slot from the one that its hash names.
 struct StopTable([u64; 1024]);
 
 static STOP_TABLE: LazyLock<StopTable> = LazyLock::new(|| {
     let mut table = StopTable([0; 1024]);
-    for letters in STOP_WORDS.split_whitespace().map(|word| packed(word.as_bytes())) {
+    for letters in STOP_WORDS.split_whitespace().map(|word| AsciiWord::at_start_of(word.as_bytes()).letters) {
         table.0[table.slot(letters)] = letters;
     }
     table
@@ -176,7 +213,7 @@ static STOP_TABLE: LazyLock<StopTable> = LazyLock::new(|| {
 impl StopTable {
     fn slot(&self, letters: u64) -> usize {
         let mut slot = (mix(letters) >> 22) as usize;
-        while self.0[slot] != 0 && self.0[slot] != letters {
+        while (self.0[slot] != 0) & (self.0[slot] != letters) {
             slot = (slot + 1) % self.0.len();
         }
         slot

@@ -31,8 +31,6 @@ pub(super) struct Call {
     pub span: Span,
     /// `None` with `no_cache`.
     pub key: Option<Key>,
-    /// Of the lists that this call writes.
-    pub lifetime: Duration,
     pub criteria: Arc<Criteria>,
     pub task: Option<String>,
     pub wait_until: Option<Instant>,
@@ -42,6 +40,7 @@ pub(super) struct Call {
     pub cached: Vec<CachedList>,
     /// The awaited engines that another caller was seen to have claimed.
     pub claimed_by_others: Vec<Engine>,
+    ttl: Option<Duration>,
     max_age: Duration,
     started: Instant,
     subscription: Option<Subscription>,
@@ -75,7 +74,7 @@ impl Call {
             service: Arc::clone(service),
             account: Arc::clone(&caller.account),
             span: caller.span.clone(),
-            lifetime: ttl.unwrap_or_else(|| service.classifier.lifetime(criteria.freshness)),
+            ttl,
             criteria: Arc::new(criteria),
             task,
             wait_until: wait.map(|wait| answer_by.map_or(started + wait, |answer_by| answer_by.min(started + wait))),
@@ -98,6 +97,11 @@ impl Call {
             call.count_lookups(engines.len());
         }
         Ok(call)
+    }
+
+    /// Of the lists that this call writes.
+    pub fn lifetime(&self) -> Duration {
+        self.ttl.unwrap_or_else(|| self.service.classifier.lifetime(self.criteria.freshness()))
     }
 
     /// Whether every named engine is in or has failed, or nothing more can reach this call.
@@ -293,7 +297,7 @@ impl Call {
     async fn publish(&self, engine: Engine, body: Body, span: &Span) {
         self.service.count_search(&self.account, &engine, self.started.elapsed(), &body);
         if let Some(key) = &self.key {
-            let record = self.service.cache.record(engine, body, self.lifetime, span);
+            let record = self.service.cache.record(engine, body, self.lifetime(), span);
             self.service.publish(key, record, self.answer_by).await;
         }
     }

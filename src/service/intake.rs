@@ -14,6 +14,9 @@ use crate::{
     ground::{Engine, Result, SearchResult, Text, json_text},
 };
 
+/// A longer query has its freshness judged at once, among the heavy work, and not when it is needed.
+const SHORT_QUERY_BYTES: usize = 512;
+
 type Results = Vec<SearchResult<Text>>;
 
 /// The work of cleaning a link, as the bytes of a reply that could be read in that time.
@@ -51,8 +54,13 @@ impl Service {
         let work = query_work(&query) + weighted.chain(listed).map(|name| link_work(name)).sum::<usize>();
         let service = Arc::clone(self);
         let check = move || {
-            let freshness = freshness.unwrap_or_else(|| service.classifier.freshness(&query));
-            Criteria::new(query, freshness, options, &service.rules, &service.limits)
+            let (judge, judged, is_long) = (Arc::clone(&service), query.clone(), query.len() > SHORT_QUERY_BYTES);
+            let freshness = move || freshness.unwrap_or_else(|| judge.classifier.freshness(&judged));
+            let criteria = Criteria::new(query, freshness, options, &service.rules, &service.limits)?;
+            if is_long {
+                criteria.freshness();
+            }
+            Ok(criteria)
         };
         account.compute(work, check).await
     }

@@ -44,7 +44,7 @@ pub fn apply(pages: &mut Vec<RankedPage>, lists: &Lists, criteria: &Criteria, tr
             let trust = (ranking == Ranking::Learned).then_some(trust);
             weighed.estimate(&qualities(pages, &judgements, lists), lists, criteria, trust);
         }
-        if criteria.freshness == Freshness::News {
+        if pages.iter().any(|page| page.published_at.is_some()) && criteria.freshness() == Freshness::News {
             recency::apply(pages, lists);
         }
     }

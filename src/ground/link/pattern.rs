@@ -1,5 +1,7 @@
 //! The regular expressions of URL rules.
 
+use std::sync::OnceLock;
+
 use regex::bytes::Regex;
 use regex_syntax::{
     ParserBuilder,
@@ -9,7 +11,11 @@ use serde::Deserialize;
 
 #[derive(Clone, Debug, Deserialize)]
 #[serde(try_from = "String")]
-pub struct Pattern(pub Regex);
+pub struct Pattern {
+    source: String,
+    /// Kept only once it is used, since most rules are for sites that a server never meets.
+    compiled: OnceLock<Regex>,
+}
 
 impl TryFrom<String> for Pattern {
     type Error = String;
@@ -22,16 +28,28 @@ impl TryFrom<String> for Pattern {
 impl Pattern {
     /// Matches whatever any of `patterns` does, in one search.
     pub fn any_of<'a>(patterns: impl Iterator<Item = &'a Self>) -> Result<Self, String> {
-        let choices = patterns.map(|pattern| Ok(without_groups(parse(pattern.0.as_str())?, true)));
+        let choices = patterns.map(|pattern| Ok(without_groups(parse(&pattern.source)?, true)));
         Self::compile(&Hir::alternation(choices.collect::<Result<_, String>>()?))
     }
 
     fn compile(syntax: &Hir) -> Result<Self, String> {
-        Regex::new(&syntax.to_string()).map(Self).map_err(|error| error.to_string())
+        let source = syntax.to_string();
+        // A pattern that is too large should stop start-up, and not a call.
+        Regex::new(&source).map_err(|error| error.to_string())?;
+        Ok(Self { source, compiled: OnceLock::new() })
+    }
+
+    pub fn regex(&self) -> &Regex {
+        self.compiled.get_or_init(|| Regex::new(&self.source).expect("it compiled at start-up"))
+    }
+
+    /// The source is printed from the parsed pattern, so a named group has this one spelling.
+    pub fn has_group(&self, name: &str) -> bool {
+        self.source.contains(&format!("(?P<{name}>"))
     }
 
     pub fn matches(&self, text: &str) -> bool {
-        self.0.is_match(text.as_bytes())
+        self.regex().is_match(text.as_bytes())
     }
 }
 

@@ -148,7 +148,7 @@ impl Rules {
         let host = normalise::host(parts, &mut Spelling::default());
         self.wrappers.for_host(&host).find_map(|(id, wrapper)| {
             passes(&parts.path, wrapper.path.as_ref(), None).then_some(())?;
-            let captures = wrapper.path.as_ref().and_then(|path| path.0.captures(parts.path.as_bytes()));
+            let captures = wrapper.path.as_ref().and_then(|path| path.regex().captures(parts.path.as_bytes()));
             let values = Values { host: &host, captures, params: &parts.params() };
             let mut targets = wrapper
                 .targets
@@ -194,7 +194,7 @@ impl Rules {
         let apply = |(id, site): &'r (RuleId, Site)| {
             // Asking for groups costs an allocation even where nothing matches.
             passes(path, Some(&site.path), site.unless.as_ref()).then_some(())?;
-            let values = Values { host, captures: site.path.0.captures(path.as_bytes()), params };
+            let values = Values { host, captures: site.path.regex().captures(path.as_bytes()), params };
             Some((*id, site, site.page.fill(&values)?))
         };
         let on_any_host = || self.any_host_paths.matches(path).then(|| self.sites.on_any_host().find_map(apply))?;

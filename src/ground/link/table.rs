@@ -244,7 +244,7 @@ trait Check {
 
 impl Check for Site {
     fn check(&self) -> Result<(), String> {
-        self.page.check(Some(&self.path.0))
+        self.page.check(Some(&self.path))
     }
 }
 
@@ -253,7 +253,7 @@ impl Check for Wrapper {
         if self.hosts.is_empty() || self.targets.is_empty() {
             return Err("a wrapper needs `hosts` and `targets`".into());
         }
-        self.targets.iter().try_for_each(|target| target.check(self.path.as_ref().map(|path| &path.0)))
+        self.targets.iter().try_for_each(|target| target.check(self.path.as_ref()))
     }
 }
 

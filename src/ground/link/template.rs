@@ -4,10 +4,10 @@ use std::borrow::Cow;
 
 use base64::{Engine as _, engine::general_purpose::URL_SAFE_NO_PAD};
 use percent_encoding::percent_decode_str;
-use regex::bytes::{Captures, Regex};
+use regex::bytes::Captures;
 use serde::Deserialize;
 
-use super::parts::Param;
+use super::{parts::Param, pattern::Pattern};
 
 /// Text with `{capture}`, `{?parameter}`, `{host}` and `{query}`, each with optional `|filter`s.
 #[derive(Clone, Debug, Deserialize)]
@@ -77,10 +77,10 @@ impl TryFrom<String> for Template {
 
 impl Template {
     /// Fails if the template uses a capture that `pattern` does not have.
-    pub fn check(&self, pattern: Option<&Regex>) -> Result<(), String> {
+    pub fn check(&self, pattern: Option<&Pattern>) -> Result<(), String> {
         for piece in &self.0 {
             if let Source::Capture(name) = &piece.source
-                && !pattern.is_some_and(|pattern| pattern.capture_names().any(|known| known == Some(name)))
+                && !pattern.is_some_and(|pattern| pattern.has_group(name))
             {
                 return Err(format!("`{{{name}}}` is not a named group of `path`"));
             }

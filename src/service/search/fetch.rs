@@ -70,7 +70,7 @@ impl Fetch {
             client: Arc::clone(client),
             query: Arc::clone(query),
             key: call.key.clone(),
-            lifetime: call.lifetime,
+            lifetime: call.lifetime(),
             holder,
             send_by: now + wait_until.saturating_duration_since(now) / 2,
             parent: call.span.context(),
