@@ -13,6 +13,7 @@ use super::{
     item::Origin,
     json::{elements, entries},
     outcome::{ReadError, Reading, failure, has_usable_link},
+    vendors,
     wording::{says_empty, says_success},
 };
 use crate::ground::{SearchResult, text};
@@ -74,7 +75,8 @@ impl Context<'_> {
         {
             return failure(&cause);
         }
-        if is_known_empty || survey.has_empty_list || body["error"].as_str().or(message).is_some_and(says_empty) {
+        let is_said_in_words = body["error"].as_str().or(message).is_some_and(says_empty);
+        if is_known_empty || survey.has_empty_list || survey.counts_none || is_said_in_words {
             return Ok(Vec::new());
         }
         let keys: Vec<_> = entries(body).take(8).map(|(key, _)| text::excerpt(key)).collect();
@@ -83,6 +85,9 @@ impl Context<'_> {
 
     /// An array that is not a caller's own results, and not MCP's blocks.
     pub fn array(self, items: &[Value]) -> Reading {
+        if let Some(rows) = vendors::opensearch_rows(items) {
+            return self.items(&rows, Origin::unknown_reply());
+        }
         let results = self.items(items, Origin::BareList)?;
         if items.is_empty() {
             return Ok(results);
@@ -107,6 +112,7 @@ impl Context<'_> {
         let is_named = survey.has_named_list();
         match survey.take_results() {
             Some(Ok(inner)) if is_named && has_title(&inner) => Ok(inner),
+            None if survey.has_empty_web_list => survey.doubt.map_or(Ok(Vec::new()), |cause| failure(&cause)),
             _ => Ok(outer),
         }
     }

@@ -8,7 +8,7 @@ use super::{
     errors,
     fields::{Field, Fields, is_absolute},
     item::Origin,
-    json::{elements, entries, folded},
+    json::{elements, entries, field, folded},
     outcome::{ReadError, Reading, failure},
     vendors,
 };
@@ -75,6 +75,10 @@ pub struct Survey {
     candidates: Vec<Candidate>,
     /// A list that is named for results and has no items.
     pub has_empty_list: bool,
+    /// Such a list under a name that only the web results of a search have.
+    pub has_empty_web_list: bool,
+    /// A count of results that is zero.
+    pub counts_none: bool,
     /// The first reason not to take the reply for an empty one.
     pub doubt: Option<String>,
 }
@@ -157,6 +161,9 @@ impl Walk<'_> {
         if let Some(cause) = errors::doubt(object) {
             self.note_doubt(cause);
         }
+        // Elsewhere a total may be of credits or of pages.
+        let is_about_results = self.path.last().is_none_or(|name| is_named_for_results(name) || name == "meta");
+        self.survey.counts_none |= is_about_results && errors::total(object) == Some(0);
         for (key, value) in entries(object) {
             let name = folded(text::first_bytes(key, 64));
             if !is_among(&name, NEVER_RESULTS_EXACTLY) && !NEVER_RESULTS.split(' ').any(|part| name.contains(part)) {
@@ -173,6 +180,7 @@ impl Walk<'_> {
         let (is_named, may_be_bare) = (is_named_for_results(name), is_among(name, "citations urls"));
         if items.is_empty() {
             self.survey.has_empty_list |= is_named;
+            self.survey.has_empty_web_list |= is_among(name, WEB_LISTS);
             return Ok(());
         }
         if items.iter().all(|item| item.as_str().is_some_and(is_absolute)) {
@@ -195,11 +203,7 @@ impl Walk<'_> {
             self.value(object, depth + 1)?;
         }
         // A list that only wraps an empty list of results, as a batch of one query does, is understood.
-        let holds_empty_list = |item: &&Value| {
-            entries(item)
-                .any(|(key, value)| value.as_array().is_some_and(Vec::is_empty) && is_named_for_results(&folded(key)))
-        };
-        if !objects.iter().all(holds_empty_list) || is_named && objects.is_empty() {
+        if !objects.iter().all(|object| wraps_empty_list(object)) || is_named && objects.is_empty() {
             self.note_unread_list();
         }
         Ok(())
@@ -238,12 +242,29 @@ impl Walk<'_> {
     }
 }
 
+/// Deeper down, an empty list of `references` or `sources` may be a mere field of a result.
+fn wraps_empty_list(item: &Value) -> bool {
+    fn has_empty_web_list(object: &Value) -> bool {
+        entries(object)
+            .any(|(key, value)| is_empty(value) && is_among(&folded(key), WEB_LISTS) || has_empty_web_list(value))
+    }
+    fn is_empty(value: &Value) -> bool {
+        value.as_array().is_some_and(Vec::is_empty)
+    }
+    entries(item).any(|(key, value)| is_empty(value) && is_named_for_results(&folded(key))) || has_empty_web_list(item)
+}
+
 fn is_json(text: &str) -> bool {
     text.trim_start_matches(['[', ' ', '\n']).starts_with('{') || text == "[]"
 }
 
 /// In a list that is named for results a link is enough. Elsewhere it takes some text as well.
 fn is_result(item: &Value, is_in_named_list: bool) -> bool {
+    // A feed has a title and a link too, but those are of the search, and the results are its items.
+    let is_feed = ["items", "entries", "results"].iter().any(|name| field(item, name).is_array());
+    if is_feed && !is_in_named_list {
+        return false;
+    }
     let fields = Fields::of(item);
     let has_link = fields.url().is_some_and(link::is_usable) || vendors::page(item).is_some();
     // A batch's entry may carry the address of its own request, and the results below that.

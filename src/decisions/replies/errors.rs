@@ -3,8 +3,8 @@
 use serde_json::Value;
 
 use super::{
-    json::{entries, field, folded, is_set, scalar},
-    wording::{says_empty, says_success},
+    json::{elements, entries, field, folded, is_set, scalar},
+    wording::{says_empty, says_success, sounds_like_failure},
 };
 
 // All names here are folded.
@@ -78,9 +78,27 @@ pub fn stated(body: &Value) -> Option<String> {
     if error.is_none() && !has_failed(body) {
         return None;
     }
-    let cause =
-        error.and_then(describe).or_else(|| message(body).map(str::to_owned)).or_else(|| describe(&body["detail"]));
+    // A batch that counts its failures says "OK" of itself, and has the causes in its parts.
+    let in_parts = || entries(body).flat_map(|(_, value)| elements(value)).find_map(failed_status);
+    let cause = error
+        .and_then(describe)
+        .or_else(|| message(body).filter(|message| !says_success(message)).map(str::to_owned))
+        .or_else(|| describe(&body["detail"]))
+        .or_else(in_parts);
     Some(with_code(cause, error.and_then(failure_code).or_else(|| failure_code(body))))
+}
+
+/// A code of failure with its message. Either alone could be ordinary data.
+fn failed_status(object: &Value) -> Option<String> {
+    let message = message(object).filter(|message| !says_success(message))?;
+    Some(with_code(Some(message.into()), Some(failure_code(object)?)))
+}
+
+/// A remark, under any of the usual names for one, that tells of a fault.
+fn complaint(object: &Value) -> Option<String> {
+    let names = MESSAGES.iter().chain(&["status", "state", "warning", "notice"]);
+    let mut remarks = names.filter_map(|name| field(object, name).as_str());
+    remarks.find(|remark| sounds_like_failure(remark) && !says_success(remark)).map(str::to_owned)
 }
 
 /// A failure that a whole reply reports. At its top, `code` and `detail` can mean nothing else.
@@ -109,9 +127,16 @@ pub fn doubt(body: &Value) -> Option<String> {
     if is_set(&body["unresponsive_engines"]) {
         return Some(body["unresponsive_engines"].to_string());
     }
-    let totals = ["total", "totalcount", "totalresults", "totalhits", "nbhits"].map(|name| field(body, name));
-    let total = totals.into_iter().filter_map(scalar).find(|total| total.parse::<u64>().is_ok_and(|total| total > 0));
-    total.map(|total| format!("the reply counts {total} results and holds none"))
+    if let Some(cause) = failed_status(body).or_else(|| complaint(body)) {
+        return Some(cause);
+    }
+    total(body).filter(|&total| total > 0).map(|total| format!("the reply counts {total} results and holds none"))
+}
+
+/// How many results an object says that there are.
+pub fn total(body: &Value) -> Option<u64> {
+    const TOTALS: [&str; 7] = ["total", "totalcount", "totalresults", "totalhits", "nbhits", "hitcount", "numfound"];
+    TOTALS.iter().filter_map(|name| scalar(field(body, name))?.parse().ok()).max()
 }
 
 fn with_code(cause: Option<String>, code: Option<String>) -> String {

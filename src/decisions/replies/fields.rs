@@ -35,7 +35,7 @@ const NAMES: [(Field, &str); 9] = [
     (
         Field::Snippet,
         "highlights summary snippet description snippets excerpt excerpts abstract passage passages desc \
-         citedtext extractiveanswers chunks teaser preview caption answer question 摘要 描述 简介",
+         citedtext extractiveanswers chunks teaser standfirst trailtext preview caption answer question 摘要 描述 简介",
     ),
     (Field::Body, "content body 内容"),
     (Field::Content, "text rawcontent extrasnippets pagecontent markdown fulltext maintext fullcontent extract 正文"),
@@ -76,12 +76,29 @@ pub fn named(name: &str) -> Option<(Field, usize)> {
         Field::Published
     } else if ends_with(&["title", "headline"]) {
         Field::Title
-    } else if ends_with(&["snippet", "summary", "description", "abstract", "excerpt"]) {
+    } else if ends_with(&["snippet", "summary", "description", "abstract", "abstracttext", "excerpt"]) {
         Field::Snippet
     } else {
         return None;
     };
     is_about_page(name).then_some((field, usize::MAX))
+}
+
+/// The link in an object or a list that is named for an item's addresses, as in `links.html.href`.
+fn link_within<'v>(name: &str, holder: &'v Value, levels: usize) -> Option<&'v Value> {
+    let is_for_addresses = ["link", "url", "location", "html"].iter().any(|part| name.contains(part));
+    if levels == 0 || !is_for_addresses || !is_about_page(name) || name.contains("sitelink") {
+        return None;
+    }
+    entries(holder.get(0).unwrap_or(holder)).find_map(|(key, value)| {
+        let name = folded(key);
+        let is_link = matches!(named(&name), Some((Field::Link, _))) || name == "html" || name == "web";
+        if is_link && value.as_str().is_some_and(is_absolute) {
+            Some(value)
+        } else {
+            link_within(&name, value, levels - 1)
+        }
+    })
 }
 
 struct Found<'v> {
@@ -101,7 +118,7 @@ impl<'v> Fields<'v> {
 
     fn at_depth(item: &'v Value, depth: usize) -> Self {
         let mut fields = Self(Vec::new());
-        let has_url_key = item["url"].is_string() || item["link"].is_string();
+        let has_url_key = ["url", "link"].iter().any(|key| item[key].as_str().is_some_and(|url| url.contains('.')));
         let mut other_objects = Vec::new();
         for (key, value) in entries(item).filter(|(_, value)| !value.is_null() && !value.is_boolean()) {
             let name = folded(key);
@@ -110,6 +127,9 @@ impl<'v> Fields<'v> {
                 fields.0.push(Found { field, depth, place, value });
             } else if !has_url_key && value.as_str().is_some_and(is_absolute) && is_about_page(&name) {
                 fields.0.push(Found { field: Field::OtherUrl, depth, place: usize::MAX, value });
+            }
+            if !has_url_key && let Some(value) = link_within(&name, value, MAX_WRAPPERS) {
+                fields.0.push(Found { field: Field::OtherUrl, depth: depth + 1, place: usize::MAX, value });
             }
             if value.is_object() && depth < MAX_WRAPPERS {
                 // Elasticsearch's `_source` is the document, but a plain `source` is a publisher.
@@ -120,7 +140,8 @@ impl<'v> Fields<'v> {
                 }
             }
         }
-        if fields.values(Field::Link).next().is_none() {
+        // Without a dot, a `url` is some label of the engine's own.
+        if !fields.values(Field::Link).any(|link| link.as_str().is_none_or(|url| url.contains(['.', '/']))) {
             let mut inner = other_objects.into_iter().map(|value| Self::at_depth(value, depth + 1));
             if let Some(result) = inner.find(|inner| inner.has(Field::Link) && inner.has(Field::Title)) {
                 // The result is the inner object, and a title beside it only names its group.

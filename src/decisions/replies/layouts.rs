@@ -49,6 +49,8 @@ impl Context<'_> {
             first_line.strip_prefix("Found ").and_then(|line| line.split_once(" search result")?.0.parse().ok())
         {
             self.counted(rest.trim_start(), count)
+        } else if text.starts_with("<?xml") && !first_bytes(&text, 512).contains("<html") {
+            failure("the reply is XML, which is not read: send its results as a list")
         } else if text.starts_with('<') {
             let title = first_bytes(&text, 4096).split_once("<title>").and_then(|(_, rest)| rest.split_once('<'));
             failure(&format!(

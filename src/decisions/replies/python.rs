@@ -1,22 +1,78 @@
-//! Python's way of printing lists and dicts, which tools send when they call `str` on their results.
+//! Python's way of printing lists, dicts and objects, which tools send when they call `str` on
+//! their results.
+
+/// Whether a text starts as Python prints a collection or an object, and as JSON never does.
+pub fn is_literal(text: &str) -> bool {
+    let inside = text.trim_start_matches(['[', '{', ' ', '\n']);
+    let (name, after) = split_name(inside);
+    inside.starts_with('\'') || !name.is_empty() && (after.starts_with("=[") || starts_with_fields(after))
+}
 
 /// The literal as JSON text. Whatever is not Python either is left for the JSON parser to refuse.
 pub fn to_json(literal: &str) -> String {
-    const CONSTANTS: [(&str, &str); 3] = [("None", "null"), ("True", "true"), ("False", "false")];
     let mut json = String::with_capacity(literal.len());
+    let mut closers = Vec::new();
+    // Pydantic prints a model as its bare fields, with only spaces between them.
+    let is_bare = split_name(literal).1.starts_with('=');
+    if is_bare {
+        json.push('{');
+    }
     let mut rest = literal;
     while let Some(c) = rest.chars().next() {
-        if c == '\'' || c == '"' {
-            rest = copy_string(&rest[1..], c, &mut json);
-        } else if let Some((python, constant)) = CONSTANTS.iter().find(|(python, _)| rest.starts_with(python)) {
-            json.push_str(constant);
-            rest = &rest[python.len()..];
-        } else {
-            json.push(c);
-            rest = &rest[c.len_utf8()..];
+        let (name, after) = split_name(rest);
+        if !name.is_empty() {
+            rest = copy_name(name, after, &mut json);
+            continue;
         }
+        match c {
+            '\'' | '"' => {
+                rest = copy_string(&rest[1..], c, &mut json);
+                continue;
+            }
+            '(' => {
+                let (opener, closer) = if starts_with_fields(rest) { ('{', '}') } else { ('[', ']') };
+                json.push(opener);
+                closers.push(closer);
+            }
+            ')' => json.push(closers.pop().unwrap_or(c)),
+            _ => json.push(c),
+        }
+        rest = &rest[c.len_utf8()..];
+    }
+    if is_bare {
+        json.push('}');
     }
     json
+}
+
+/// The name of a class, a field or a constant at the start of a text, and the text after it.
+fn split_name(text: &str) -> (&str, &str) {
+    if !text.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_') {
+        return ("", text);
+    }
+    text.split_at(text.find(|c: char| !c.is_ascii_alphanumeric() && c != '_' && c != '.').unwrap_or(text.len()))
+}
+
+/// Whether a parenthesis opens named fields, as in `Page(url='…')`.
+fn starts_with_fields(text: &str) -> bool {
+    text.strip_prefix('(').is_some_and(|inside| split_name(inside).1.starts_with('='))
+}
+
+/// Copies what a name stands for, and gives the text that is left.
+fn copy_name<'a>(name: &str, after: &'a str, json: &mut String) -> &'a str {
+    if let Some(value) = after.strip_prefix('=') {
+        let separator = if json.trim_end().ends_with(['{', ',']) { "" } else { "," };
+        json.extend([separator, "\"", name, "\":"]);
+        return value;
+    }
+    json.push_str(match name {
+        "None" => "null",
+        "True" => "true",
+        "False" => "false",
+        _ if after.starts_with('(') => "",
+        _ => name,
+    });
+    after
 }
 
 /// Copies a string up to its closing `quote`, and gives the text after it.

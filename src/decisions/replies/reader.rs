@@ -202,6 +202,8 @@ impl<'a> Reader<'a> {
                 Err(unread @ ReadError::Failure(_)) => self.almost_json(text).unwrap_or(Err(unread)),
                 reading => reading,
             }
+        } else if python::is_literal(text) {
+            self.json(&python::to_json(text))
         } else if envelope::is_event_stream(text) {
             self.event_stream(text)
         } else if let Some(inside) = layouts::after_preface(text).or_else(|| envelope::fenced_json(text)) {
@@ -222,7 +224,7 @@ impl<'a> Reader<'a> {
 
     /// Text that only starts as JSON does. `None` if it is nothing else either.
     fn almost_json(self, text: &str) -> Option<Reading> {
-        if text.trim_start_matches(['[', '{', ' ', '\n']).starts_with('\'') {
+        if python::is_literal(text) {
             return Some(self.json(&python::to_json(text)));
         }
         if text.starts_with("[snippet: ") {

@@ -1,9 +1,9 @@
 //! What a few vendors' items need that a row of `formats.toml` cannot say.
 
 use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use super::{format::ESCAPED_IN_URL, json};
+use super::{format::ESCAPED_IN_URL, json::elements};
 use crate::ground::text::is_han;
 
 /// The page of an item that comes with no address, or only an API's.
@@ -20,6 +20,16 @@ pub fn title(item: &Value) -> Option<String> {
 
 pub fn snippet(item: &Value) -> Option<String> {
     github_fragments(item).or_else(|| openalex_abstract(item))
+}
+
+/// OpenSearch's suggestions, which Wikipedia gives too, are the query and then a column each of
+/// titles, descriptions and links.
+pub fn opensearch_rows(reply: &[Value]) -> Option<Vec<Value>> {
+    let [Value::String(_), Value::Array(titles), descriptions @ Value::Array(_), Value::Array(links)] = reply else {
+        return None;
+    };
+    let row = |at: usize| json!({ "title": titles[at], "snippet": descriptions[at], "url": links[at] });
+    (titles.len() == links.len()).then(|| (0..links.len()).map(row).collect())
 }
 
 /// A search of Wikipedia does not say which language's it was, so the script has to tell.
@@ -57,7 +67,7 @@ fn openalex_abstract(item: &Value) -> Option<String> {
     let mut words = Vec::new();
     for (word, places) in item["abstract_inverted_index"].as_object()? {
         if word.len() <= LONGEST_WORD {
-            words.extend(json::elements(places).iter().map(|place| (place.as_u64(), word.as_str())));
+            words.extend(elements(places).iter().map(|place| (place.as_u64(), word.as_str())));
         }
     }
     words.sort_unstable();

@@ -51,10 +51,23 @@ fn people_need_not_use_the_core_keywords() {
 }
 
 #[test]
+fn a_mode_can_be_asked_for_in_everyday_words() {
+    assert_mode("Mode-A", &["what is behind the tea shortage", "熬夜有什么后果"]);
+    assert_mode("Mode-R", &["largest tea suppliers in Kenya", "茶饮行业去年的营收"]);
+    assert_mode("Mode-T", &["红茶比绿茶贵吗", "苏州和南京哪里更宜居"]);
+    assert_mode("Mode-F", &["survey the recent literature on tea"]);
+}
+
+#[test]
 fn near_misses_do_not_count() {
     assert_mode(
         "quick",
         &[
+            "who wrote The Future of Ideas",
+            "how to make a survey for my class",
+            "put two chart images side by side",
+            "湖人vs勇士 直播",
+            "这台电脑性价比高还快吗",
             "VS Code remote setup",
             "breakpoints in VS 2022",
             "CVS receipt",
