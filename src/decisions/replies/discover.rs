@@ -28,7 +28,7 @@ const NEVER_RESULTS: &str = "error warning notice action help upgrade billing pr
     related suggest correction people pagination paging facet filter sitelinks breadcrumb menu navigation \
     image thumbnail sponsor advert infobox knowledge answer queries intent mixed ranking usage param";
 const NEVER_RESULTS_EXACTLY: &str =
-    "ads ad topads bottomads links details request unresponsiveengines redirects normalized";
+    "ads ad topads bottomads links details request unresponsiveengines redirects normalized shards";
 
 fn is_among(name: &str, names: &str) -> bool {
     names.split(' ').any(|listed| listed == name)

@@ -124,6 +124,9 @@ pub fn doubt(body: &Value) -> Option<String> {
     if ["incompleteresults", "timedout"].iter().any(|name| field(body, name) == true) {
         return Some("the search timed out before it found anything".into());
     }
+    if is_set(&body["_shards"]["failed"]) {
+        return Some("a part of the index did not answer".into());
+    }
     if is_set(&body["unresponsive_engines"]) {
         return Some(body["unresponsive_engines"].to_string());
     }

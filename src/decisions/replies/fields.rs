@@ -37,12 +37,12 @@ const NAMES: [(Field, &str); 9] = [
         "highlights summary snippet description snippets excerpt excerpts abstract passage passages desc \
          citedtext extractiveanswers chunks teaser standfirst trailtext preview caption answer question 摘要 描述 简介",
     ),
-    (Field::Body, "content body 内容"),
+    (Field::Body, "content body contents chunk 内容"),
     (Field::Content, "text rawcontent extrasnippets pagecontent markdown fulltext maintext fullcontent extract 正文"),
     (
         Field::Published,
         "publishedat publisheddate datepublished isodate publishdate publicationdate publishtime publishedtime \
-         published pubdate pageage date age issued createdat creationdate createtime created postedat datetime time \
+         published pubdate pageage date age issued createdat creationdate createtime createdtime createddatetime ctime created postedat datetime time \
          发布时间 发布日期 日期 时间",
     ),
     (Field::Updated, "updatedat lastupdated updated lastmodified datemodified"),
@@ -72,16 +72,24 @@ pub fn named(name: &str) -> Option<(Field, usize)> {
         return Some(*known);
     }
     let ends_with = |endings: &[&str]| endings.iter().any(|ending| name.ends_with(ending));
-    let field = if name.contains("publi") && ends_with(&["date", "time", "at", "on", "timestamp", "utc"]) {
+    let field = if name.contains("publi") && ends_with(&["date", "time", "at", "on", "timestamp", "utc", "published"]) {
         Field::Published
     } else if ends_with(&["title", "headline"]) {
         Field::Title
     } else if ends_with(&["snippet", "summary", "description", "abstract", "abstracttext", "excerpt"]) {
         Field::Snippet
+    } else if ends_with(&["content", "body"]) && !name.contains("html") {
+        Field::Content
     } else {
         return None;
     };
     is_about_page(name).then_some((field, usize::MAX))
+}
+
+/// Solr's keys end in their type or language, as `title_s` and `abstract_en` do.
+fn without_type(key: &str) -> Option<&str> {
+    let (name, suffix) = key.rsplit_once('_')?;
+    ["s", "ss", "t", "txt", "dt", "tdate", "en", "zh"].contains(&suffix).then_some(name)
 }
 
 /// The link in an object or a list that is named for an item's addresses, as in `links.html.href`.
@@ -92,7 +100,10 @@ fn link_within<'v>(name: &str, holder: &'v Value, levels: usize) -> Option<&'v V
     }
     entries(holder.get(0).unwrap_or(holder)).find_map(|(key, value)| {
         let name = folded(key);
-        let is_link = matches!(named(&name), Some((Field::Link, _))) || name == "html" || name == "web";
+        let is_link = matches!(named(&name), Some((Field::Link, _)))
+            || name.ends_with("html")
+            || name == "web"
+            || name == "value";
         if is_link && value.as_str().is_some_and(is_absolute) {
             Some(value)
         } else {
@@ -122,7 +133,7 @@ impl<'v> Fields<'v> {
         let mut other_objects = Vec::new();
         for (key, value) in entries(item).filter(|(_, value)| !value.is_null() && !value.is_boolean()) {
             let name = folded(key);
-            let known = named(&name);
+            let known = named(&name).or_else(|| named(&folded(without_type(key)?)));
             if let Some((field, place)) = known {
                 fields.0.push(Found { field, depth, place, value });
             } else if !has_url_key && value.as_str().is_some_and(is_absolute) && is_about_page(&name) {

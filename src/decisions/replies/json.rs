@@ -36,17 +36,25 @@ pub fn scalar(value: &Value) -> Option<String> {
 
 /// A text, a list of passages as one text, or the text of an object such as `{"text": "…"}`.
 pub fn text(value: &Value) -> Option<String> {
-    fn inner(value: &Value) -> Option<&str> {
-        value
-            .as_str()
-            .or_else(|| ["text", "snippet", "main", "rendered", "value"].iter().find_map(|key| value[key].as_str()))
-    }
     let text = match value {
-        Value::Array(parts) => parts.iter().filter_map(inner).map(str::trim).collect::<Vec<_>>().join("\n"),
-        Value::Object(_) => inner(value)?.to_owned(),
+        Value::Array(parts) => joined(parts),
+        Value::Object(_) => {
+            let keys = ["text", "snippet", "main", "rendered", "value", "fragments"];
+            keys.iter().map(|key| field(value, key)).filter(|inner| !inner.is_number()).find_map(text)?
+        }
         _ => scalar(value)?,
     };
     (!text.is_empty()).then_some(text)
+}
+
+fn joined(parts: &[Value]) -> String {
+    let texts: Vec<_> = parts.iter().filter(|part| part.is_string() || part.is_object()).filter_map(text).collect();
+    // A text that is cut where its highlighting changes has its spaces at the cuts.
+    let is_cut_at_space = |pair: &[String]| pair[0].ends_with(' ') != pair[1].starts_with(' ');
+    if parts.iter().all(Value::is_object) && texts.windows(2).any(is_cut_at_space) {
+        return texts.concat();
+    }
+    texts.iter().map(|text| text.trim()).collect::<Vec<_>>().join("\n")
 }
 
 /// Whether a value is anything but null, false, zero or empty.

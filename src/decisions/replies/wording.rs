@@ -36,7 +36,7 @@ pub fn says_empty(text: &str) -> bool {
         pattern(concat!(
             "^[^a-z0-9一-龥]*(",
             "no ([a-z]+ ){0,4}(results?|matches|documents|documentation|articles|papers|pages)",
-            "( (was |were )?(found|returned)| for | match|[.!]?$)|found (0|no) ([a-z]+ )?results|0 results|",
+            "( (was |were )?(found|returned)| for | match|[.!]?$)|found (0|no) ([a-z]+ )?results|0 results|empty results?$|",
             "[a-z ]+ hasn't returned any results|(未|没有)(找到|搜索到|检索到|搜到).{0,8}(结果|内容|网页|信息)|(暂?无|没有)(相关|搜索)*结果)"
         ))
     });

@@ -36,6 +36,8 @@ fn a_list_is_found_however_it_is_wrapped_and_spelt() {
         json!({ "found": [{ "title": "T", "text": "S", "urlList": [{ "url": url }] }] }),
         json!({ "chunks": [{ "title": "T", "text": "S", "location": { "webLocation": { "url": url } } }] }),
         json!({ "objects": [{ "package": { "name": "T", "description": "S", "links": { "bugs": "https://b.org/y", "npm": url } } }] }),
+        json!({ "docs": [{ "url_s": url, "title_txt": ["T"], "abstract_en": "S" }] }),
+        json!({ "records": [{ "url": [{ "format": "html", "value": url }], "title": { "Text": "T" }, "main_content": "S" }] }),
         json!(["a query", ["T"], ["S"], [url]]),
         json!({ "结果": [{ "标题": "T", "链接": url, "摘要": "S" }] }),
         json!({ "documents": [{ "page_content": "S", "metadata": { "source": url, "title": "T" } }] }),
@@ -92,6 +94,7 @@ fn what_is_not_clearly_results_or_empty_fails_and_says_why() {
             json!({ "msg": "OK", "jobs_error": 1, "jobs": [{ "code": 41, "msg": "no such place" }] }),
             "no such place (41)",
         ),
+        (json!({ "_shards": { "total": 2, "failed": 1 }, "hits": { "hits": [] } }), "did not answer"),
         (json!({ "credits": { "total": 0 } }), "unknown shape"),
         (json!({ "total": 0, "flights": [{ "price": 3 }] }), "/flights"),
         (json!("<?xml version=\"1.0\"?><feed><title>T</title></feed>"), "XML"),
@@ -125,6 +128,7 @@ fn an_empty_list_with_nothing_against_it_is_an_answer() {
         json!({ "results": [], "message": "No results found." }),
         json!({ "content": [], "structuredContent": { "result": [] } }),
         json!("⚠ No results were found for \"error 42\"."),
+        json!({ "_shards": { "total": 2, "failed": 0 }, "hits": { "total": { "value": 0 }, "hits": [] } }),
         json!({ "parcels": [], "meta": { "total": 0 } }),
         json!({ "result": { "hits": { "@total": "0" } } }),
         json!({ "feeds": [{ "title": "A search", "link": "https://s.org/?q=a", "items": [] }] }),
@@ -134,6 +138,16 @@ fn an_empty_list_with_nothing_against_it_is_an_answer() {
     ] {
         assert_eq!(outcome(&reply), Ok(Vec::new()), "{reply}");
     }
+}
+
+#[test]
+fn highlighted_fragments_are_one_text_and_passages_are_several() {
+    let snippet =
+        |parts: Value| read(json!({ "hits": [{ "url": "a.org", "snippet": parts }] })).unwrap().remove(0).snippet;
+    let fragments = json!([{ "text": "Green " }, { "text": "tea", "bold": true }, { "text": "s sell." }]);
+    assert_eq!(snippet(fragments.clone()), "Green teas sell.");
+    assert_eq!(snippet(json!({ "text": { "fragments": fragments } })), "Green teas sell.");
+    assert_eq!(snippet(json!([{ "text": "One." }, { "text": "Two." }])), "One.\nTwo.");
 }
 
 #[test]
