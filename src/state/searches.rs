@@ -43,26 +43,33 @@ impl DailySearches {
 
     /// Counts one request before it is sent, or refuses it.
     pub async fn reserve(&self, tenant: &Tenant, per_day: u32) -> Result<()> {
+        let (is_allowed, _) = self.add_one_below(tenant, per_day).await;
+        if is_allowed { Ok(()) } else { Err(over_quota(per_day)) }
+    }
+
+    /// Gives the refusal that a request would get, and counts nothing.
+    pub async fn check(&self, tenant: &Tenant, per_day: u32) -> Result<()> {
+        // No count is below zero, so this only reads.
+        let (_, count) = self.add_one_below(tenant, 0).await;
+        if count < per_day { Ok(()) } else { Err(over_quota(per_day)) }
+    }
+
+    /// Adds one to the day's count if that is below `limit`. Returns whether it did, and the count.
+    async fn add_one_below(&self, tenant: &Tenant, limit: u32) -> (bool, u32) {
         let day = unix_seconds() / DAY_SECONDS;
         let mut shared: Option<(bool, u32)> = None;
         if let Some(store) = &self.store {
             let known = self.local.get(tenant).filter(|known| known.day == day).map_or(0, |known| known.count);
             let name = format!("{}:searches:{day}", store::tenant_prefix(tenant));
-            shared = store.run(&SCRIPT, &name, &[per_day, known].map(|count| count.to_string().into())).await;
+            shared = store.run(&SCRIPT, &name, &[limit, known].map(|count| count.to_string().into())).await;
         }
         let mut known = self.local.entry(tenant.clone()).or_default();
         if known.day < day {
             *known = DayCount { day, count: 0 };
         }
-        let (is_allowed, count) = shared.unwrap_or((known.count < per_day, per_day.min(known.count.saturating_add(1))));
+        let (is_added, count) = shared.unwrap_or((known.count < limit, limit.min(known.count.saturating_add(1))));
         known.count = known.count.max(count);
-        if is_allowed { Ok(()) } else { Err(over_quota(per_day)) }
-    }
-
-    /// The refusal that a request would get, as far as this replica knows.
-    pub fn refusal(&self, tenant: &Tenant, per_day: u32) -> Option<Error> {
-        let known = *self.local.get(tenant)?;
-        (known.day == unix_seconds() / DAY_SECONDS && known.count >= per_day).then(|| over_quota(per_day))
+        (is_added, known.count)
     }
 }
 

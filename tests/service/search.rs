@@ -145,10 +145,23 @@ async fn past_searches_per_day_only_the_cache_answers() {
     server.client().search_with(with_engines("tea", &["Exa"])).await.unwrap();
     let partial = server.client().search("tea").await.unwrap();
     assert!(partial.results.len() == 2 && partial.engines[1].error().contains("searches_per_day"));
-    for refusal in join_all((0..12).map(async |_| server.client().search("coffee").await)).await {
-        assert_refused(refusal, "QUOTA_EXCEEDED", "searches_per_day");
+    // Callers of one query meet each other's refusals at every stage of their own search.
+    for round in 0..40 {
+        let query = format!("coffee {round}");
+        for refusal in join_all((0..12).map(async |_| server.client().search(&query).await)).await {
+            assert_refused(refusal, "QUOTA_EXCEEDED", "searches_per_day");
+        }
     }
     assert_eq!([engines.count("Exa"), engines.count("Brave")], [1, 0]);
+}
+
+#[tokio::test]
+async fn past_searches_per_day_a_search_with_nothing_to_fetch_is_refused_too() {
+    let engines = StandIns::start().await;
+    let server = fetching(&engines, &["Exa"], "tenant_defaults.searches_per_day = 1").await;
+    engines.can("Exa", canned(429, json!({ "error": "Slow down" })));
+    assert!(server.client().search("tea").await.unwrap().engines[0].error().contains("rate limited"));
+    assert_refused(server.client().search("coffee").await, "QUOTA_EXCEEDED", "searches_per_day");
 }
 
 #[tokio::test]
@@ -163,6 +176,21 @@ async fn replicas_count_one_days_searches_together() {
     let replicas = [valkey.replica(&borrowed(&variables)).await, valkey.replica(&borrowed(&variables)).await];
     let replies = join_all((0..12).map(async |at| replicas[at % 2].client().search(&format!("tea {at}")).await)).await;
     assert_eq!((replies.iter().filter(|reply| reply.is_ok()).count(), engines.count("Exa")), (5, 5));
+}
+
+#[tokio::test]
+#[ignore = "needs valkey-server"]
+async fn a_replica_that_fetches_nothing_still_knows_that_the_days_searches_are_spent() {
+    let (engines, valkey, folder) = (StandIns::start().await, Valkey::start().await, tempfile::tempdir().unwrap());
+    let mut variables = engines.variables(&["Exa"]);
+    variables.push((
+        "SEARCH_AGGREGATOR_CONFIG".into(),
+        write_file(&folder, "c.toml", "tenant_defaults.searches_per_day = 1"),
+    ));
+    let replicas = [valkey.replica(&borrowed(&variables)).await, valkey.replica(&borrowed(&variables)).await];
+    engines.can("Exa", canned(429, json!({ "error": "Slow down" })));
+    assert!(replicas[0].client().search("tea").await.unwrap().engines[0].error().contains("rate limited"));
+    assert_refused(replicas[1].client().search("coffee").await, "QUOTA_EXCEEDED", "searches_per_day");
 }
 
 #[tokio::test]

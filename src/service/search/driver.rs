@@ -95,14 +95,20 @@ impl<'a> Driver<'a> {
         for engine in self.call.collector.awaited().cloned().collect::<Vec<_>>() {
             self.call.collector.give_up(&engine, Some("timed out".into()));
         }
-        // A call that only waited for another's fetch was not refused itself, and is over the quota all the same.
-        let Call { service, account, claimed_by_others, .. } = &self.call;
-        let only_waited = self.own.is_empty() && !claimed_by_others.is_empty();
-        let per_day = account.quota.searches_per_day.filter(|_| only_waited);
-        match self.over_quota.or_else(|| service.searches.refusal(&account.tenant, per_day?)) {
-            Some(refusal) if self.call.collector.lists().iter().len() == 0 => Err(refusal),
-            _ => self.call.finish().await,
+        if self.call.collector.lists().iter().len() == 0 {
+            self.check_quota().await?;
         }
+        self.call.finish().await
+    }
+
+    /// A call that fetched nothing, as when it met another's refusal, is over the quota all the same.
+    async fn check_quota(&mut self) -> Result<()> {
+        if let Some(refusal) = self.over_quota.take() {
+            return Err(refusal);
+        }
+        let Call { service, account, answer_by, .. } = &self.call;
+        let Some(per_day) = account.quota.searches_per_day.filter(|_| self.own.is_empty()) else { return Ok(()) };
+        finish_by(*answer_by, service.searches.check(&account.tenant, per_day)).await.unwrap_or(Ok(()))
     }
 
     /// Fetches each awaited engine that is not resting and that nobody else has claimed.
