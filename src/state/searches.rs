@@ -49,7 +49,7 @@ impl DailySearches {
 
     /// Gives the refusal that a request would get, and counts nothing.
     pub async fn check(&self, tenant: &Tenant, per_day: u32) -> Result<()> {
-        // No count is below zero, so this only reads.
+        // No count is below a limit of zero, so this only reads.
         let (_, count) = self.add_one_below(tenant, 0).await;
         if count < per_day { Ok(()) } else { Err(over_quota(per_day)) }
     }

@@ -15,6 +15,13 @@ async fn fetching(engines: &StandIns, on: &[&str], config: &str) -> Served {
     Served::start(&borrowed(&variables)).await
 }
 
+async fn fetching_replicas(engines: &StandIns, valkey: &Valkey, on: &[&str], config: &str) -> [Served; 2] {
+    let folder = tempfile::tempdir().unwrap();
+    let mut variables = engines.variables(on);
+    variables.push(("SEARCH_AGGREGATOR_CONFIG".into(), write_file(&folder, "c.toml", config)));
+    [valkey.replica(&borrowed(&variables)).await, valkey.replica(&borrowed(&variables)).await]
+}
+
 fn with_engines(query: &str, engines: &[&str]) -> pb::SearchRequest {
     pb::SearchRequest {
         query: query.into(),
@@ -70,8 +77,7 @@ async fn concurrent_searches_share_their_calls_and_the_scoreboard_says_so() {
 #[ignore = "needs valkey-server"]
 async fn two_replicas_share_their_calls_and_a_waiter_takes_over_from_one_that_dies() {
     let (engines, valkey) = (StandIns::start().await, Valkey::start().await);
-    let variables = engines.variables(&["Exa", "Brave"]);
-    let (mut a, b) = (valkey.replica(&borrowed(&variables)).await, valkey.replica(&borrowed(&variables)).await);
+    let [mut a, b] = fetching_replicas(&engines, &valkey, &["Exa", "Brave"], "").await;
     twenty_searches_make_one_call_to_each_engine(&engines, [&a, &b]).await;
 
     engines.hold(&["Exa", "Brave"]);
@@ -167,13 +173,8 @@ async fn past_searches_per_day_a_search_with_nothing_to_fetch_is_refused_too() {
 #[tokio::test]
 #[ignore = "needs valkey-server"]
 async fn replicas_count_one_days_searches_together() {
-    let (engines, valkey, folder) = (StandIns::start().await, Valkey::start().await, tempfile::tempdir().unwrap());
-    let mut variables = engines.variables(&["Exa"]);
-    variables.push((
-        "SEARCH_AGGREGATOR_CONFIG".into(),
-        write_file(&folder, "c.toml", "tenant_defaults.searches_per_day = 5"),
-    ));
-    let replicas = [valkey.replica(&borrowed(&variables)).await, valkey.replica(&borrowed(&variables)).await];
+    let (engines, valkey) = (StandIns::start().await, Valkey::start().await);
+    let replicas = fetching_replicas(&engines, &valkey, &["Exa"], "tenant_defaults.searches_per_day = 5").await;
     let replies = join_all((0..12).map(async |at| replicas[at % 2].client().search(&format!("tea {at}")).await)).await;
     assert_eq!((replies.iter().filter(|reply| reply.is_ok()).count(), engines.count("Exa")), (5, 5));
 }
@@ -181,13 +182,8 @@ async fn replicas_count_one_days_searches_together() {
 #[tokio::test]
 #[ignore = "needs valkey-server"]
 async fn a_replica_that_fetches_nothing_still_knows_that_the_days_searches_are_spent() {
-    let (engines, valkey, folder) = (StandIns::start().await, Valkey::start().await, tempfile::tempdir().unwrap());
-    let mut variables = engines.variables(&["Exa"]);
-    variables.push((
-        "SEARCH_AGGREGATOR_CONFIG".into(),
-        write_file(&folder, "c.toml", "tenant_defaults.searches_per_day = 1"),
-    ));
-    let replicas = [valkey.replica(&borrowed(&variables)).await, valkey.replica(&borrowed(&variables)).await];
+    let (engines, valkey) = (StandIns::start().await, Valkey::start().await);
+    let replicas = fetching_replicas(&engines, &valkey, &["Exa"], "tenant_defaults.searches_per_day = 1").await;
     engines.can("Exa", canned(429, json!({ "error": "Slow down" })));
     assert!(replicas[0].client().search("tea").await.unwrap().engines[0].error().contains("rate limited"));
     assert_refused(replicas[1].client().search("coffee").await, "QUOTA_EXCEEDED", "searches_per_day");

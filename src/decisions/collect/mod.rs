@@ -144,6 +144,10 @@ impl Collector {
         self.engines.iter().any(Collected::has_answered)
     }
 
+    pub fn has_any_list(&self) -> bool {
+        self.engines.iter().any(|collected| collected.list().is_some())
+    }
+
     pub fn lists(&self) -> Lists {
         self.engines
             .iter()

@@ -95,19 +95,23 @@ impl<'a> Driver<'a> {
         for engine in self.call.collector.awaited().cloned().collect::<Vec<_>>() {
             self.call.collector.give_up(&engine, Some("timed out".into()));
         }
-        if self.call.collector.lists().iter().len() == 0 {
+        if !self.call.collector.has_any_list() {
             self.check_quota().await?;
         }
         self.call.finish().await
     }
 
-    /// A call that fetched nothing, as when it met another's refusal, is over the quota all the same.
+    /// Refuses the call if its tenant has no searches left today. A call that started no fetch has not asked
+    /// the quota yet, as when it only waited for another caller, so it asks here.
     async fn check_quota(&mut self) -> Result<()> {
         if let Some(refusal) = self.over_quota.take() {
             return Err(refusal);
         }
+        if !self.own.is_empty() {
+            return Ok(());
+        }
         let Call { service, account, answer_by, .. } = &self.call;
-        let Some(per_day) = account.quota.searches_per_day.filter(|_| self.own.is_empty()) else { return Ok(()) };
+        let Some(per_day) = account.quota.searches_per_day else { return Ok(()) };
         finish_by(*answer_by, service.searches.check(&account.tenant, per_day)).await.unwrap_or(Ok(()))
     }
 
